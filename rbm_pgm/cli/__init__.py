@@ -1,0 +1,1 @@
+"""The `rbm-pgm` command."""

@@ -1,0 +1,1 @@
+"""Building blocks for numba kernels. Importing a module from here loads numba."""

@@ -1,0 +1,1 @@
+"""The model, its records and errors, and the plumbing that every layer needs."""

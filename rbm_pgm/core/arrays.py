@@ -1,0 +1,84 @@
+"""Numerical helpers, and tables over binary states with the first unit slowest."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def sigmoid(x: Array) -> Array:
+    """1 / (1 + exp(−x)), accurate in both tails."""
+    denominator = np.exp(np.minimum(-x, 709.0))
+    denominator += 1.0
+    return np.divide(x > -709.0, denominator, out=denominator)
+
+
+def softplus_sum(x: Array) -> Array:
+    """Σ log(1 + exp(x)) over the last axis, in float64. Overwrites `x`."""
+    total = np.maximum(x, 0).sum(axis=-1, dtype=np.float64)
+    np.abs(x, out=x)
+    np.negative(x, out=x)
+    np.exp(x, out=x)
+    x += 1
+    # A factor is at most 2, so a thousand of them can share one logarithm.
+    for start in range(0, x.shape[-1], 1000):
+        total += np.log(x[..., start : start + 1000].prod(axis=-1, dtype=np.float64))
+    return total
+
+
+def normalise(log_weights: Array) -> tuple[float, Array]:
+    """The log of the total weight, and each entry's share of it."""
+    peak = log_weights.max()
+    shares = np.exp(log_weights - peak)
+    total = shares.sum()
+    shares /= total
+    return float(peak + np.log(total)), shares
+
+
+def bits_of(indices: Any, units: int) -> Array:
+    """The states with these indices, one int8 row each."""
+    return ((np.asarray(indices)[..., None] >> np.arange(units - 1, -1, -1)) & 1).astype(np.int8)
+
+
+@cache
+def all_states(units: int) -> Array:
+    """Every state of a few units, as read-only float64 rows."""
+    states = bits_of(np.arange(1 << units), units).astype(np.float64)
+    states.flags.writeable = False
+    return states
+
+
+def subset_sums(terms: Array) -> Array:
+    """`all_states(len(terms)) @ terms`, in one addition an entry and without waking BLAS."""
+    sums = np.empty((1 << len(terms), *terms.shape[1:]))
+    sums[0] = 0.0
+    for bit, term in enumerate(terms[::-1]):
+        np.add(sums[: 1 << bit], term, out=sums[1 << bit : 2 << bit])
+    return sums
+
+
+def product_table(fields: Array) -> Array:
+    """The law of independent units: (units, cases) log odds to (2^units, cases) probabilities."""
+    off = np.exp(-fields.clip(-700.0, 700.0))
+    on = 1.0 / (1.0 + off)
+    off *= on
+    table = np.empty((1 << len(fields), fields.shape[1]))
+    table[0] = 1.0
+    for bit in range(len(fields)):
+        np.multiply(table[: 1 << bit], on[-1 - bit], out=table[1 << bit : 2 << bit])
+        table[: 1 << bit] *= off[-1 - bit]
+    return table
+
+
+def state_blocks(units: int, block_bits: int) -> Iterator[tuple[slice, Array]]:
+    """All states in order, as float64 rows with their places. One buffer serves every block."""
+    low = min(units, block_bits)
+    block = np.empty((1 << low, units))
+    block[:, units - low :] = all_states(low)
+    for top in range(1 << (units - low)):
+        block[:, : units - low] = bits_of(top, units - low)
+        yield slice(top << low, (top + 1) << low), block

@@ -1,0 +1,114 @@
+"""Atomic writes, bounded reads, and errors that name the file."""
+
+import gzip
+import os
+import stat
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.errors import InputError, RBMError, TooLargeError
+from rbm_pgm.core.text import byte_size
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+
+MAX_ARCHIVE_BYTES = 4_000_000_000
+
+
+def suffix_of(path: PathLike) -> str:
+    """The ending that names the format, in lower case, with any .gz set aside."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def is_gzipped(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
+def open_text(path: PathLike) -> IO[str]:
+    """A UTF-8 file, gzipped if its name says so."""
+    opener: Any = gzip.open if is_gzipped(path) else open
+    return opener(path, "rt", encoding="utf-8-sig")
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Put the file's name on whatever goes wrong while it is read."""
+    name = os.fspath(path)
+    try:
+        yield
+    except RBMError as error:
+        error.args = (f"{name}: {error}",)
+        raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name}: not UTF-8 text ({error.reason}); save it as UTF-8") from error
+    # Each format's library has its own ways to fail on a damaged file, few of them documented.
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"damaged, cut short or misnamed ({error})"
+        raise InputError(f"{name}: cannot be read: {cause}") from error
+
+
+@contextmanager
+def writing(path: PathLike, gzipped: bool = False) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `path` only once it is whole."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"{os.fspath(path)}: cannot be written: it is not a regular file")
+        with open(draft, "xb") as file:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            if gzipped:
+                with gzip.GzipFile("", "wb", 6, file, mtime=0) as zipped:
+                    yield zipped  # type: ignore[misc]
+            else:
+                yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(f"{os.fspath(path)}: cannot be written: {cause}") from error
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail before a long job, not after it, if its result could not be stored."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise InputError(
+            f"{os.fspath(path)}: cannot be written: it is a folder, "
+            "or its folder is missing or read-only"
+        )
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_ARCHIVE_BYTES:
+        raise TooLargeError(
+            f"it unpacks to {byte_size(size)}, past the limit of {byte_size(MAX_ARCHIVE_BYTES)}"
+        )
+
+
+def read_npz(path: PathLike) -> dict[str, Array]:
+    """The arrays of an .npz file. Members that would need unpickling are left unread."""
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked_size(sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                try:
+                    array = np.lib.format.read_array(member, allow_pickle=False)
+                except ValueError as error:
+                    if "allow_pickle" in str(error):
+                        continue
+                    raise
+                member.read()  # The checksum is compared on reaching the end.
+            arrays[name.removesuffix(".npy")] = array
+    return arrays

@@ -1,0 +1,81 @@
+"""Text for terminals and notebooks. Users' names pass through here to stay inert."""
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+
+def printable(text: str) -> str:
+    """`text` with control characters written as escapes, so that no terminal obeys them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, quoted, for a message."""
+    shown = [repr(item) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most] + ["…"] * (len(shown) > most))
+
+
+def _scaled(value: float, units: Sequence[tuple[float, str]]) -> str:
+    if math.isinf(value):
+        return "out of reach"
+    size, unit = next((pair for pair in units if value >= pair[0]), units[-1])
+    return f"{value / size:.3g} {unit}"
+
+
+def duration(seconds: float) -> str:
+    """A time in the largest unit that suits it."""
+    units = ((3.156e7, "years"), (86400, "days"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
+    return _scaled(seconds, units)
+
+
+def byte_size(count: float) -> str:
+    """An amount of memory in the largest unit that suits it."""
+    return _scaled(count, ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text under a header."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def __str__(self) -> str:
+        lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            inner = (f'<{tag} style="text-align:left">{_inert(cell)}</{tag}>' for cell in cells)
+            return f"<tr>{''.join(inner)}</tr>"
+
+        body = "".join(line("td", row) for row in self.rows)
+        return f"<table>{line('th', self.header)}{body}</table>"
+
+
+def _inert(text: str) -> str:
+    return html.escape(printable(text))
+
+
+class Printable:
+    """Shows a subclass's `_sections` in a terminal and in a notebook."""
+
+    def _sections(self) -> Sequence[str | Table]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            str(part) if isinstance(part, Table) else printable(part) for part in self._sections()
+        )
+
+    def _repr_html_(self) -> str:
+        body = "".join(
+            part.html() if isinstance(part, Table) else f"<p>{_inert(part)}</p>"
+            for part in self._sections()
+        )
+        # Without these classes a notebook would typeset a name that has dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,0 +1,58 @@
+"""Unit names and evidence, checked and turned into indices."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.errors import InputError
+from rbm_pgm.core.model import RBM
+from rbm_pgm.core.text import listing
+
+Evidence: TypeAlias = Mapping[str, Any] | None
+
+# Inside the package, evidence is an int8 array over all units that holds 0, 1 or this.
+FREE = -1
+
+
+def unit_indices(known: tuple[str, ...], names: Iterable[str] | str) -> list[int]:
+    """The index in `known` of each name. A lone string is one name."""
+    if not isinstance(names, Iterable):
+        raise InputError(f"units must be a list of names, not {names!r}")
+    names = [names] if isinstance(names, str) else list(names)
+    index = {name: place for place, name in enumerate(known)} if names else {}
+    for name in names:
+        if not isinstance(name, str) or name not in index:
+            raise InputError(f"unknown unit {name!r}; the units are {listing(known)}")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"the unit {repeated[0]!r} is named twice")
+    return [index[name] for name in names]
+
+
+def observed_states(rbm: RBM, evidence: Evidence) -> Array:
+    """Evidence as an array over all units."""
+    observed = np.full(sum(rbm.shape), FREE, dtype=np.int8)
+    if evidence is None:
+        return observed
+    if not hasattr(evidence, "items"):
+        raise InputError(f"evidence must map unit names to 0 or 1, not be {evidence!r}")
+    pairs = list(evidence.items())
+    units = unit_indices(rbm.names, [name for name, _ in pairs])
+    for unit, (name, state) in zip(units, pairs, strict=True):
+        if not isinstance(state, Real | np.bool_) or state not in (0, 1):
+            raise InputError(f"the evidence gives {name!r} the state {state!r}, not 0 or 1")
+        observed[unit] = state
+    return observed
+
+
+def merge_evidence(*sources: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """One mapping from several lists of observations, which must not contradict each other."""
+    merged: dict[str, int] = {}
+    for source in sources:
+        for name, state in source:
+            if merged.setdefault(name, state) != state:
+                raise InputError(f"contradictory evidence: {name!r} is held at both 0 and 1")
+    return merged

@@ -1,0 +1,165 @@
+"""pgmpy's own variable elimination, in log space: a witness.
+
+Evidence goes through pgmpy's `evidence=`, and marginals come from products and quotients of the
+factors that its elimination made. Nothing here knows that the model has layers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from operator import mul
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.budget import LIBRARY_BYTES, PGMPY_START_SECONDS, Cost, progress
+from rbm_pgm.core.model import RBM
+from rbm_pgm.core.units import FREE
+from rbm_pgm.engines import ordering
+from rbm_pgm.engines.base import Moments, Settings, Solver, Task
+
+if TYPE_CHECKING:
+    from rbm_pgm.engines.log_factor import LogFactor
+
+_SECONDS_AN_ENTRY = 2e-8
+_SECONDS_A_FACTOR = 6e-5
+
+
+class _Run(NamedTuple):
+    result: LogFactor
+    messages: list[LogFactor]
+    unit_of: dict[int, int]
+
+
+class PgmpyElimination(Solver):
+    """Runs `VariableElimination.query` on a private network of log factors."""
+
+    name = "pgmpy"
+
+    def __init__(self, rbm: RBM, observed: Array, settings: Settings) -> None:
+        self._rbm, self._observed, self._settings = rbm, observed, settings
+
+    def cost(self, task: Task) -> Cost:
+        order = self._order(task)
+        if order is None:
+            return Cost(math.inf, math.inf, f"no order found within width {ordering.MAX_WIDTH}")
+        passes, factors = (3 if task.kind == "moments" else 1), self._rbm.n_edges + len(order.units)
+        seconds = PGMPY_START_SECONDS * self._settings.start_up_share + 1e-3
+        seconds += passes * order.entries * _SECONDS_AN_ENTRY + factors * _SECONDS_A_FACTOR
+        seconds += task.draws * (factors + sum(map(len, order.scopes))) * 1e-8
+        memory = LIBRARY_BYTES + 5000.0 * factors + 10 * order.entries + 128 * 2.0**order.width
+        memory += task.draws * (2.0 * len(self._observed) + 64)
+        return Cost(seconds, memory, f"{order.entries:.3g} table entries at width {order.width}")
+
+    def log_z(self) -> float:
+        return self._eliminate(Task("log_z")).result.values.item() + self._rbm.log_constant
+
+    def moments(self) -> Moments:
+        result, messages, unit_of = self._eliminate(Task("moments"))
+        units = self._observed.astype(np.float64)
+        both: dict[tuple[int, int], float] = {}
+        # The joint of a bucket's variables, for each message that went into that bucket.
+        above: dict[LogFactor, LogFactor] = {}
+        with progress("pgmpy", sum(message.values.size for message in messages)) as advance:
+            for message in reversed(messages):
+                variable, parts = _source(message)
+                belief = reduce(mul, sorted(parts, key=lambda part: part.values.size))
+                belief = belief.divide(message)
+                if message in above:
+                    belief = belief * above.pop(message).onto(message.variables)
+                above |= {part: belief for part in parts if part.source}
+                table = np.exp(belief.values - belief.values.max())
+                on, unit = table[1].ravel() / table.sum(), unit_of[variable]
+                for other in message.variables[:-1]:
+                    off_half, on_half = np.split(on, 2)
+                    both[min(unit, unit_of[other]), max(unit, unit_of[other])] = on_half.sum()
+                    on = off_half + on_half
+                units[unit] = on.item()
+                advance(message.values.size)
+        # An edge that is in no bucket has an observed end, which is independent of the other.
+        pairs = self._rbm.edge_units.tolist()
+        edges = np.array([both.get((i, j), units[i] * units[j]) for i, j in pairs])
+        return Moments(result.values.item() + self._rbm.log_constant, units, edges)
+
+    def joint(self, units: tuple[int, ...]) -> Array:
+        logs = self._eliminate(Task("joint", units)).result.values[..., 0]
+        table = np.exp(logs - logs.max())
+        return table / table.sum()
+
+    def map(self) -> Array:
+        return self._trace(Task("map"), 1, np.zeros)[0]
+
+    def marginal_map(self, units: tuple[int, ...]) -> Array:
+        return self._trace(Task("marginal_map", units), 1, np.zeros)[0, list(units)]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        return self._trace(Task("sample"), count, lambda size: rng.logistic(size=size))
+
+    def _trace(self, task: Task, count: int, thresholds: Callable[[int], Array]) -> Array:
+        """Undo the elimination: a unit is 1 if its log odds given the later ones pass a bar."""
+        _, messages, unit_of = self._eliminate(task)
+        states = np.repeat(self._observed[:, None], count, axis=1)
+        for message in reversed(messages):
+            variable, parts = _source(message)
+            log_odds = np.zeros(count)
+            for part in parts:
+                given = (*(states[unit_of[other]] for other in part.variables[1:-1]), 0)
+                log_odds += part.values[1][given] - part.values[0][given]
+            states[unit_of[variable]] = log_odds > thresholds(count)
+        return states.T
+
+    def _order(self, task: Task) -> ordering.Elimination | None:
+        free, edges = self._observed == FREE, self._rbm.edge_units
+        units, joined = np.flatnonzero(free).tolist(), task.kind == "joint"
+        return ordering.find_order(units, edges[free[edges].all(axis=1)], task.units, joined)
+
+    def _eliminate(self, task: Task) -> _Run:
+        from rbm_pgm.engines.log_factor import LogFactor, Tape
+        from rbm_pgm.views.pgmpy_classes import DiscreteMarkovNetwork, VariableElimination
+
+        rbm, order = self._rbm, self._order(task)
+        assert order is not None, "a task is run only if its cost is finite"
+        # Variables are numbered in order of elimination, and from 1, as pgmpy takes 0 for none.
+        fixed = np.flatnonzero(self._observed != FREE).tolist()
+        unit_of = dict(enumerate(order.units + fixed, start=1))
+        variable = {unit: number for number, unit in unit_of.items()}
+        # pgmpy drops a factor once it has no variables, so each also has this one-state anchor.
+        anchor = len(unit_of) + 1
+        maximised = {"map": order.units, "marginal_map": task.units}.get(task.kind, ())
+        tape = Tape(frozenset(variable[unit] for unit in maximised))
+
+        network = DiscreteMarkovNetwork()
+        network.add_node(anchor)
+
+        def add_term(units: list[int], value: float) -> None:
+            scope = [*sorted(variable[unit] for unit in units), anchor]
+            logs = np.zeros((2,) * len(units) + (1,))
+            logs.flat[-1] = value
+            network.add_edge(*scope[:2])
+            network.factors.append(LogFactor(scope, logs, tape))
+
+        network.factors.append(LogFactor([anchor], np.zeros(1), tape))
+        for unit, bias in enumerate(rbm.biases):
+            add_term([unit], bias)
+        for pair, weight in zip(rbm.edge_units, rbm.edge_weights, strict=True):
+            add_term(pair.tolist(), weight)
+
+        kept = [variable[unit] for unit in task.units] if task.kind == "joint" else []
+        with progress("pgmpy", order.entries) as tape.advance:
+            result = VariableElimination(network).query(
+                [*kept, anchor],
+                evidence={variable[unit]: int(self._observed[unit]) for unit in fixed},
+                elimination_order=list(range(1, len(order.units) - len(kept) + 1)),
+                show_progress=False,
+            )
+        # The factors point at the tape, so this frees them without waiting for the collector.
+        messages, tape.messages, network.factors = tape.messages, [], []
+        return _Run(result, messages, unit_of)
+
+
+def _source(message: LogFactor) -> tuple[int, tuple[LogFactor, ...]]:
+    assert message.source is not None
+    return message.source

@@ -1,0 +1,285 @@
+"""Elimination orders, shared by the `tree` and `pgmpy` engines.
+
+No one heuristic is good everywhere. Greedy orders win on trees and irregular graphs. On lattices
+they leave several fronts that collide, and a single front that moves across the graph wins. So
+candidates of both kinds are scored by their total table size, and the search goes on only while
+it costs less than it can save. Effort is counted in operations, not in time, so that one graph
+always gets one order.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+# A table over more units than this would need terabytes.
+MAX_WIDTH = 40
+
+# An operation of the search takes about half as long as this many table entries.
+_ENTRIES_AN_OPERATION = 500
+_MAX_OPERATIONS = 1_200_000
+_DIRECTIONS = 4
+_TILT = 0.03
+
+Neighbours = dict[int, set[int]]
+
+
+class Elimination(NamedTuple):
+    """Units in the order they are eliminated, and the units that each one's message spans."""
+
+    units: list[int]
+    scopes: list[set[int]]
+
+    @property
+    def entries(self) -> float:
+        return float(sum(1 << len(scope) for scope in self.scopes))
+
+    @property
+    def width(self) -> int:
+        return max(map(len, self.scopes), default=0)
+
+
+def fewest_entries(units: int, edges: int) -> float:
+    """A lower bound for any order: each edge adds a unit to some message, and 2^x is convex."""
+    return units * 2.0 ** min(edges / max(units, 1), 900)
+
+
+def search_seconds(units: int, edges: int) -> float:
+    """About the least that a search takes."""
+    return 2e-5 * units + 4e-6 * edges
+
+
+def find_order(
+    units: Sequence[int], edges: Array, last: Sequence[int] = (), joined: bool = False
+) -> Elimination | None:
+    """A good order for a graph, or None if every one tried is wider than `MAX_WIDTH`.
+
+    The units in `last` come last, in the order given if they are `joined` into one table.
+    """
+    if len(edges) > MAX_WIDTH * len(units) or (joined and len(last) > MAX_WIDTH):
+        return None
+    best = _best_order(tuple(units), edges.tobytes())
+    if best is None or not last:
+        return best
+    kept = set(last)
+    neighbours = _neighbours(_graph(units, edges))
+    if joined:
+        for unit in last:
+            neighbours[unit] |= kept - {unit}
+    else:
+        last = [unit for unit in best.units if unit in kept]
+    return _Search().follow(neighbours, [u for u in best.units if u not in kept] + list(last))
+
+
+@lru_cache(maxsize=64)
+def _best_order(units: tuple[int, ...], edge_bytes: bytes) -> Elimination | None:
+    edges = np.frombuffer(edge_bytes, dtype=np.int64).reshape(-1, 2)
+    if _has_dense_core(edges):
+        return None
+    search = _Search()
+    for candidate in search.candidates(_graph(units, edges)):
+        if candidate is not None and candidate.entries < search.bound:
+            search.best, search.bound = candidate, candidate.entries
+        if search.operations > min(_MAX_OPERATIONS, search.bound / _ENTRIES_AN_OPERATION):
+            break
+    return search.best
+
+
+def _has_dense_core(edges: Array) -> bool:
+    """Whether some units all have over `MAX_WIDTH` neighbours among themselves."""
+    for _ in range(20):
+        kept = (np.bincount(edges.ravel())[edges] > MAX_WIDTH).all(axis=1)
+        if kept.all():
+            return len(edges) > 0
+        edges = edges[kept]
+    return False
+
+
+def _graph(units: Iterable[int], edges: Array) -> nx.Graph:
+    import networkx as nx
+
+    graph = nx.Graph()
+    graph.add_nodes_from(units)
+    graph.add_edges_from(edges.tolist())
+    return graph
+
+
+def _neighbours(graph: nx.Graph) -> Neighbours:
+    return {unit: set(adjacent) for unit, adjacent in graph.adjacency()}
+
+
+def _copy(neighbours: Neighbours) -> Neighbours:
+    return {unit: adjacent.copy() for unit, adjacent in neighbours.items()}
+
+
+def _degree(neighbours: Neighbours, unit: int) -> float:
+    return len(neighbours[unit])
+
+
+def _fill(neighbours: Neighbours, unit: int) -> float:
+    """Twice the number of edges that eliminating the unit would add."""
+    scope = neighbours[unit]
+    return sum(len(scope - neighbours[other]) - 1 for other in scope)
+
+
+class _Search:
+    def __init__(self) -> None:
+        self.best: Elimination | None = None
+        self.bound = math.inf
+        self.operations = 0.0
+
+    def candidates(self, graph: nx.Graph) -> Iterator[Elimination | None]:
+        whole = _neighbours(graph)
+        yield self._finished(_copy(whole), _degree, 0)
+
+        # Thinning out the cheap units first spares a front from dragging its table over them.
+        rest = _copy(whole)
+        head = self.greedy(rest, _degree, 0, 4)
+        scores = []
+        for front in _fronts(graph):
+            self.operations += 5 * len(whole)
+            candidate = self._after(head, rest, front)
+            scores.append((candidate.entries if candidate else math.inf, front))
+            yield candidate
+        fronts = [front for _, front in sorted(scores, key=lambda pair: pair[0])[:3]]
+        # Where each place holds many units, as in a Chimera graph, their order matters too.
+        for front in fronts:
+            yield self._in_stages(_copy(whole), _stages(whole, front))
+        yield self._finished(_copy(whole), _fill, 0)
+        for front in fronts:
+            yield self._after(Elimination([], []), whole, front)
+        for seed in range(1, 1000):
+            yield self._finished(_copy(whole), _fill if seed % 3 else _degree, seed)
+
+    def follow(self, neighbours: Neighbours, units: list[int]) -> Elimination | None:
+        """The scopes of a given order, which uses up `neighbours`. None if it is too wide."""
+        position = {unit: place for place, unit in enumerate(units)}
+        for unit in units:
+            scope = neighbours[unit]
+            scope.difference_update([u for u in scope if position[u] <= position[unit]])
+            self.operations += 4 + len(scope) / 4
+            if len(scope) > MAX_WIDTH:
+                return None
+            if scope:
+                neighbours[min(scope, key=position.__getitem__)] |= scope
+        return Elimination(units, [neighbours[unit] for unit in units])
+
+    def greedy(
+        self,
+        neighbours: Neighbours,
+        score: Callable[[Neighbours, int], float],
+        seed: int,
+        widest: int,
+        units: list[int] | None = None,
+    ) -> Elimination:
+        """Remove the one of `units` with the lowest score, while any has few enough neighbours."""
+        order, units = Elimination([], []), units or list(neighbours)
+        ties = np.random.default_rng(seed).permutation(len(units)).tolist() if seed else count()
+        tie = dict(zip(units, ties, strict=False))
+        current: dict[int, float] = {}
+        heap: list[tuple[float, float, int]] = []
+        changed: Iterable[int] = units
+        while self.operations < 2 * _MAX_OPERATIONS or (score is _degree and not seed):
+            for unit in changed:
+                degree = len(neighbours[unit])
+                self.operations += 2 + (degree * (1 + degree / 16) if score is _fill else 0)
+                current[unit] = score(neighbours, unit) if degree <= widest else math.inf
+                if degree <= widest:
+                    heapq.heappush(heap, (current[unit], tie[unit], unit))
+            while heap and current.get(heap[0][2]) != heap[0][0]:
+                heapq.heappop(heap)
+            if not heap:
+                break
+            unit = heapq.heappop(heap)[2]
+            del current[unit]
+            scope = neighbours.pop(unit)
+            changed = scope & tie.keys()
+            for other in scope:
+                neighbours[other] |= scope
+                neighbours[other] -= {other, unit}
+            self.operations += len(scope) ** 2 / 16
+            order.units.append(unit)
+            order.scopes.append(scope)
+        return order
+
+    def _finished(
+        self, neighbours: Neighbours, score: Callable[[Neighbours, int], float], seed: int
+    ) -> Elimination | None:
+        order = self.greedy(neighbours, score, seed, self._widest())
+        return None if neighbours else order
+
+    def _in_stages(self, neighbours: Neighbours, stages: list[list[int]]) -> Elimination | None:
+        order = Elimination([], [])
+        for stage in stages:
+            part = self.greedy(neighbours, _fill, 0, self._widest(), stage)
+            if len(part.units) < len(stage):
+                return None
+            order.units.extend(part.units)
+            order.scopes.extend(part.scopes)
+        return order
+
+    def _widest(self) -> int:
+        return int(min(MAX_WIDTH, math.log2(self.bound)))
+
+    def _after(self, head: Elimination, rest: Neighbours, front: list[int]) -> Elimination | None:
+        self.operations += 2 * len(rest)
+        tail = self.follow(_copy(rest), [unit for unit in front if unit in rest])
+        return tail and Elimination(head.units + tail.units, head.scopes + tail.scopes)
+
+
+def _stages(neighbours: Neighbours, front: list[int]) -> list[list[int]]:
+    """Cut a front's path where the units ahead of it that touch those behind are fewest."""
+    ahead: set[int] = set()
+    behind: set[int] = set()
+    sizes = []
+    for unit in front:
+        behind.add(unit)
+        ahead |= neighbours[unit] - behind
+        ahead.discard(unit)
+        sizes.append(len(ahead))
+    cuts = [k + 1 for k in range(1, len(front) - 1) if sizes[k - 1] > sizes[k] <= sizes[k + 1]]
+    return [front[start:stop] for start, stop in pairwise([0, *cuts, len(front)])]
+
+
+def _fronts(graph: nx.Graph) -> Iterator[list[int]]:
+    """Orders that cross the graph: breadth first, and along directions of a spectral drawing."""
+    import networkx as nx
+
+    yield list(nx.utils.reverse_cuthill_mckee_ordering(graph))[::-1]
+    largest = sorted(max(nx.connected_components(graph), key=len))
+    others = sorted(set(graph) - set(largest))
+    for x, y in _drawings(nx.to_scipy_sparse_array(graph, largest, dtype=float)):
+        # A lattice's eigenvectors come mixed at any angle. Its axes are where the fourth
+        # moment is least, and a slight tilt makes the front advance one unit at a time.
+        axis = np.angle(-np.sum((x + 1j * y) ** 4)) / 4
+        for turn in range(_DIRECTIONS):
+            angle = axis + _TILT + turn * math.pi / _DIRECTIONS
+            along = np.argsort(x * math.cos(angle) + y * math.sin(angle), kind="stable")
+            yield others + [largest[index] for index in along]
+
+
+def _drawings(adjacency: Array) -> Iterator[tuple[Array, Array]]:
+    from scipy.sparse.csgraph import laplacian
+    from scipy.sparse.linalg import ArpackError, eigsh
+
+    size = adjacency.shape[0]
+    if not 8 <= size <= 5000:
+        return
+    start = np.random.default_rng(0).random(size)
+    try:
+        values, vectors = eigsh(laplacian(adjacency).tocsc(), 3, sigma=-1e-3, v0=start, tol=1e-6)
+    except ArpackError:  # The other candidates stand without this one.
+        return
+    _, x, y = vectors[:, values.argsort()].T
+    yield x, y

@@ -1,0 +1,1 @@
+"""One layer summed in closed form, the other swept state by state."""

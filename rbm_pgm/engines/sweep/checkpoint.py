@@ -1,0 +1,88 @@
+"""The file from which a killed sweep resumes. docs/formats.md describes it."""
+
+import hashlib
+import os
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.errors import InputError
+from rbm_pgm.core.files import PathLike, check_writable, read_npz, reading, writing
+from rbm_pgm.core.model import RBM
+from rbm_pgm.engines.sweep.jobs import Job
+
+_FORMAT = "rbm_pgm checkpoint"
+_VERSION = 1
+_SECONDS_BETWEEN_SAVES = 1.0
+_MOST_TIME_SAVING = 0.02
+
+
+class Checkpoint:
+    """The progress of every pass made for one model and its evidence."""
+
+    def __init__(self, path: PathLike, rbm: RBM, observed: Array) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"checkpoint must be a path, not {path!r}")
+        self._path = os.path.abspath(path)
+        self._subject = _digest(*_parameters(rbm), rbm.mask, rbm.log_constant, observed)
+        self._entries = self._read() if os.path.exists(self._path) else {}
+        self._saving = threading.Lock()
+        self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+        check_writable(path)
+
+    def resume(self, job: Job) -> tuple[int, Array]:
+        """The number of blocks done, and their total."""
+        key = _key(job)
+        if f"done_{key}" not in self._entries:
+            return 0, job.empty()
+        return int(self._entries[f"done_{key}"]), self._entries[f"total_{key}"].copy()
+
+    def record(self, job: Job, done: int, total: Array) -> None:
+        """Save if the pass is complete or the last save is old enough."""
+        began = time.monotonic()
+        if done < job.layout.blocks and began < self._next_save:
+            return
+        key = _key(job)
+        with self._saving, writing(self._path) as file:
+            self._entries |= {f"done_{key}": np.array(done), f"total_{key}": total.copy()}
+            header = {"format": _FORMAT, "version": _VERSION, "subject": self._subject}
+            contents: dict[str, Any] = {**header, **self._entries}
+            np.savez(file, **contents, digest=_seal(self._entries))
+        took = time.monotonic() - began
+        self._next_save = began + max(_SECONDS_BETWEEN_SAVES, took / _MOST_TIME_SAVING)
+
+    def _read(self) -> dict[str, Array]:
+        with reading(self._path):
+            entries = read_npz(self._path)
+            if str(entries.pop("format", "")) != _FORMAT:
+                raise InputError("not a checkpoint; it was left as it is")
+            if int(entries.pop("version")) != _VERSION:
+                raise InputError("a checkpoint from a newer release of rbm_pgm")
+            if str(entries.pop("subject")) != self._subject:
+                raise InputError("a checkpoint of another model or other evidence")
+            if str(entries.pop("digest")) != _seal(entries):
+                raise InputError("a damaged checkpoint; delete it to start again")
+        return entries
+
+
+def _parameters(rbm: RBM) -> tuple[Array, Array, Array]:
+    return rbm.weights, rbm.visible_bias, rbm.hidden_bias
+
+
+def _key(job: Job) -> str:
+    """Passes are told apart by all that decides what a block's part is."""
+    return _digest(job.identity, job.layout.blocks, job.layout.top, *_parameters(job.rbm))[:32]
+
+
+def _seal(entries: dict[str, Array]) -> str:
+    return _digest(*(item for name in sorted(entries) for item in (name, entries[name])))
+
+
+def _digest(*items: Any) -> str:
+    digest = hashlib.sha256()
+    for array in map(np.asarray, items):
+        digest.update(str(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()

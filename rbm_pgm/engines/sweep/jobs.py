@@ -1,0 +1,222 @@
+"""The passes that a sweep can make. Each is a function of one block and a way to fold results."""
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array, bits_of, normalise, product_table, subset_sums
+from rbm_pgm.core.model import RBM
+from rbm_pgm.engines.sweep.layout import Slabs, layout_for
+from rbm_pgm.engines.sweep.plain import PlainSlabs
+
+_JOINT_CHUNK_ENTRIES = 1 << 16
+
+
+class Job(ABC):
+    """A pass over the hidden states of a model. Blocks may run anywhere, and fold in order."""
+
+    def __init__(self, rbm: RBM, compiled: bool) -> None:
+        self.rbm, self.compiled = rbm, compiled
+        self.layout = layout_for(*rbm.shape)
+        self.cancelled = False
+        self._preparing = threading.Lock()
+
+    @property
+    def identity(self) -> str | None:
+        """What tells this pass from others on one model, or None if it cannot be resumed."""
+        return type(self).__name__
+
+    @abstractmethod
+    def empty(self) -> Array:
+        """The total before any block."""
+
+    @abstractmethod
+    def run(self, block: int) -> Array:
+        """One block's part. Once `cancelled` is set it may raise `InterruptedError`."""
+
+    @abstractmethod
+    def fold(self, total: Array, block: int, part: Array) -> None:
+        """Add the next block's part to the total."""
+
+    @property
+    def slabs(self) -> Slabs:
+        if self.cancelled:
+            raise InterruptedError
+        with self._preparing:
+            return self._slabs
+
+    @cached_property
+    def _slabs(self) -> Slabs:
+        if not self.compiled:
+            return PlainSlabs(self.rbm, self.layout)
+        from rbm_pgm.engines.sweep.compiled import CompiledSlabs
+
+        return CompiledSlabs(self.rbm, self.layout)
+
+    def slab_totals(self, block: int, maximise: bool = False) -> Array:
+        batches = self.layout.batches(block)
+        return np.concatenate([self.slabs.totals(batch, maximise) for batch in batches])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker builds its own tables, for its own processor."""
+        return {k: v for k, v in self.__dict__.items() if k not in ("_slabs", "_preparing")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _preparing=threading.Lock())
+
+
+class Mass(Job):
+    """The log weight of each block."""
+
+    def empty(self) -> Array:
+        return np.zeros(self.layout.blocks)
+
+    def run(self, block: int) -> Array:
+        return np.array(normalise(self.slab_totals(block))[0])
+
+    def fold(self, total: Array, block: int, part: Array) -> None:
+        total[block] = part
+
+
+class Peak(Job):
+    """The best slab so far, as (its best state's log weight, its place in its block, its block)."""
+
+    def empty(self) -> Array:
+        return np.array([-math.inf, 0, 0])
+
+    def run(self, block: int) -> Array:
+        peaks = self.slab_totals(block, maximise=True)
+        return np.array([peaks.max(), peaks.argmax(), block])
+
+    def fold(self, total: Array, block: int, part: Array) -> None:
+        if part[0] > total[0]:
+            total[:] = part
+
+    def best_state(self, total: Array) -> int:
+        slab = self.layout.slabs(int(total[2]))[int(total[1])]
+        within = int(self.slabs.shares(slab, maximise=True)[1].argmax())
+        return slab << self.layout.slab_bits | within
+
+
+class MomentSums(Job):
+    """A log scale, followed by Σ weight · (h, 1) ⊗ (v, 1) in units of that scale, flat."""
+
+    def empty(self) -> Array:
+        m, n = self.rbm.shape
+        total = np.zeros(1 + (n + 1) * (m + 1))
+        total[0] = -math.inf
+        return total
+
+    def run(self, block: int) -> Array:
+        first, *others = self.layout.batches(block)
+        total = self._batch(first)
+        for batch in others:
+            self.fold(total, block, self._batch(batch))
+        return total
+
+    def _batch(self, slabs: range) -> Array:
+        totals, sums = self.slabs.moments(slabs)
+        scale = totals.max()
+        if len(slabs) > 1:
+            sums *= np.exp(totals - scale)[:, None, None]
+        parts = [[scale], sums.sum(axis=0).ravel()]
+        if self.layout.top:
+            top_bits = bits_of(np.array(slabs), self.layout.top).astype(np.float64)
+            # einsum, as a matrix product would wake BLAS threads to compete with ours.
+            parts.insert(1, np.einsum("st,sv->tv", top_bits, sums[:, -1]).ravel())
+        return np.concatenate(parts)
+
+    def fold(self, total: Array, block: int, part: Array) -> None:
+        scale = max(total[0], part[0])
+        total[1:] *= math.exp(total[0] - scale)
+        total[1:] += part[1:] * math.exp(part[0] - scale)
+        total[0] = scale
+
+
+class Joint(Job):
+    """The log weights of the first `kept` hidden units (rows) and of `visible` units (columns)."""
+
+    def __init__(self, rbm: RBM, compiled: bool, kept: int, visible: list[int]) -> None:
+        super().__init__(rbm, compiled)
+        self.kept, self.visible = kept, visible
+
+    @property
+    def identity(self) -> str:
+        return f"Joint {self.kept} {self.visible}"
+
+    def empty(self) -> Array:
+        return np.full((1 << self.kept, 1 << len(self.visible)), -math.inf)
+
+    def run(self, block: int) -> Array:
+        slabs, top = self.layout.slabs(block), self.layout.top
+        rows = max(1, (1 << self.kept) // self.layout.blocks)
+        part = np.full((rows, 1 << len(self.visible)), -math.inf)
+        weights = self.rbm.weights[self.visible].T
+        fields = subset_sums(weights[top:]) + self.rbm.visible_bias[self.visible]
+        for index, slab in enumerate(slabs):
+            total, shares = self.slabs.shares(slab)
+            table = self._table(shares, fields, bits_of(slab, top) @ weights[:top])
+            with np.errstate(divide="ignore"):
+                _add_logs(part, index * rows // len(slabs), np.log(table) + total)
+        return part
+
+    def _table(self, shares: Array, fields: Array, top_field: Array) -> Array:
+        rows, half = 1 << max(0, self.kept - self.layout.top), len(self.visible) // 2
+        if not self.visible:
+            return shares.reshape(rows, -1).sum(axis=1, keepdims=True)
+        table = np.zeros((rows, 1 << half, 1 << (len(self.visible) - half)))
+        run = len(shares) // rows
+        step = max(16, _JOINT_CHUNK_ENTRIES // table.shape[2])
+        for start in range(0, len(shares), step):
+            if self.cancelled:
+                raise InterruptedError
+            chunk = (fields[start : start + step] + top_field).T
+            first = product_table(chunk[:half]) * shares[start : start + step]
+            second = product_table(chunk[half:])
+            groups = max(1, chunk.shape[1] // run)
+            left = first.reshape(len(first), groups, -1).transpose(1, 0, 2)
+            right = second.reshape(len(second), groups, -1).transpose(1, 2, 0)
+            table[start // run :][:groups] += left @ right
+        return table.reshape(rows, -1)
+
+    def fold(self, total: Array, block: int, part: Array) -> None:
+        _add_logs(total, block * len(total) // self.layout.blocks, part)
+
+
+def _add_logs(total: Array, first_row: int, part: Array) -> None:
+    rows = total[first_row : first_row + len(part)]
+    np.logaddexp(rows, part, out=rows)
+
+
+class Draws(Job):
+    """The indices of `counts[block]` states drawn within each block, in order of block."""
+
+    def __init__(self, rbm: RBM, compiled: bool, counts: Array, seed: int) -> None:
+        super().__init__(rbm, compiled)
+        self.counts, self.ends, self.seed = counts, counts.cumsum(), seed
+
+    @property
+    def identity(self) -> None:
+        return None
+
+    def empty(self) -> Array:
+        return np.empty(self.ends[-1], dtype=np.int64)
+
+    def run(self, block: int) -> Array:
+        drawn, slabs = [np.empty(0, dtype=np.int64)], self.layout.slabs(block)
+        if self.counts[block]:
+            rng = np.random.default_rng([self.seed, block])
+            odds = normalise(self.slab_totals(block))[1] if len(slabs) > 1 else [1.0]
+            counts = rng.multinomial(self.counts[block], odds)
+            for index in np.flatnonzero(counts):
+                shares = self.slabs.shares(slabs[index])[1]
+                within = rng.choice(len(shares), counts[index], p=shares)
+                drawn.append(within + (slabs[index] << self.layout.slab_bits))
+        return np.concatenate(drawn)
+
+    def fold(self, total: Array, block: int, part: Array) -> None:
+        total[self.ends[block] - len(part) : self.ends[block]] = part

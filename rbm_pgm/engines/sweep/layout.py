@@ -1,0 +1,80 @@
+"""How the swept states are cut up.
+
+A state's index is its bits, first unit slowest: top bits, then high bits, then low bits. A *slab*
+is all states that share their top bits; its weights fit in the level 2 cache. A *block* is a run
+of slabs: the unit of work for a thread or a worker, and of progress for a checkpoint. The cut
+depends on the model's shape alone, so the answer does not depend on who does the work.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+from rbm_pgm.core.arrays import Array
+
+# The kernels work on tiles of up to 4 high by 32 low states.
+MIN_COMPILED_BITS = 7
+MAX_SWEPT_UNITS = 62
+
+_SLAB_BITS = 15
+_MIN_LOW_BITS = 5
+_MAX_LOW_TABLE_BITS = 21
+_MAX_BLOCK_COUNT_BITS = 14
+# In terms, one term being one state times one summed unit. A core does about 2^35 a second.
+_SHORT_BLOCK_BITS = 25
+_LONG_BLOCK_BITS = 33
+_BATCH_BITS = 29
+
+
+class Layout(NamedTuple):
+    top: int
+    high: int
+    low: int
+    blocks: int
+    slabs_a_block: int
+    slabs_a_batch: int
+
+    @property
+    def slab_bits(self) -> int:
+        return self.high + self.low
+
+    def slabs(self, block: int) -> range:
+        return range(block * self.slabs_a_block, (block + 1) * self.slabs_a_block)
+
+    def batches(self, block: int) -> Iterator[range]:
+        """The block in runs short enough that an interrupt is heeded between two of them."""
+        for first in self.slabs(block)[:: self.slabs_a_batch]:
+            yield range(first, first + self.slabs_a_batch)
+
+
+@lru_cache(maxsize=256)
+def layout_for(summed: int, swept: int) -> Layout:
+    slab_bits = min(swept, _SLAB_BITS)
+    # Finishing a state costs about as much as 32 more terms.
+    unit_bits = (summed + 32).bit_length()
+    low = min((slab_bits + 1) // 2, _MAX_LOW_TABLE_BITS - unit_bits)
+    low = min(max(low, _MIN_LOW_BITS), slab_bits)
+    top, term_bits = swept - slab_bits, swept + unit_bits
+    # Up to 64 short blocks keep threads busy; past that, blocks grow to amortise a task's cost.
+    count_bits = max(min(term_bits - _SHORT_BLOCK_BITS, 6), term_bits - _LONG_BLOCK_BITS, 0)
+    count_bits = min(count_bits, top, _MAX_BLOCK_COUNT_BITS)
+    batch_bits = min(top - count_bits, max(_BATCH_BITS - slab_bits - unit_bits, 0))
+    return Layout(
+        top, slab_bits - low, low, 1 << count_bits, 1 << (top - count_bits), 1 << batch_bits
+    )
+
+
+class Slabs(Protocol):
+    """The arithmetic on slabs, for a model whose hidden layer is swept. Omits `log_constant`.
+
+    With `maximise`, every sum over states or over a visible unit becomes a maximum.
+    """
+
+    def totals(self, slabs: range, maximise: bool = False) -> Array:
+        """The log of each slab's weight."""
+
+    def shares(self, slab: int, maximise: bool = False) -> tuple[float, Array]:
+        """The log of the slab's weight, and each state's weight relative to it."""
+
+    def moments(self, slabs: range) -> tuple[Array, Array]:
+        """`totals`, and for each slab E[(its own bits, 1) ⊗ (v, 1)] given that slab."""

@@ -1,0 +1,53 @@
+"""Slabs in plain numpy, for models that are solved sooner than numba loads."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array, all_states, bits_of, normalise, sigmoid, softplus_sum
+from rbm_pgm.core.model import RBM
+from rbm_pgm.engines.sweep.layout import Layout
+
+_CHUNK_TERMS = 1 << 15
+
+
+class PlainSlabs:
+    """Implements `Slabs` straight from the definition."""
+
+    def __init__(self, rbm: RBM, layout: Layout) -> None:
+        self._rbm, self._top, self._states = rbm, layout.top, all_states(layout.slab_bits)
+
+    def totals(self, slabs: range, maximise: bool = False) -> Array:
+        return np.array([self.shares(slab, maximise)[0] for slab in slabs])
+
+    def shares(self, slab: int, maximise: bool = False) -> tuple[float, Array]:
+        bias, top = self._rbm.hidden_bias, self._top
+        scores = self._states @ bias[top:]
+        if top:
+            scores += bits_of(slab, top) @ bias[:top]
+        for place, fields in self._fields(slab):
+            scores[place] += np.maximum(fields, 0).sum(axis=1) if maximise else softplus_sum(fields)
+        return (scores.max(), np.exp(scores - scores.max())) if maximise else normalise(scores)
+
+    def moments(self, slabs: range) -> tuple[Array, Array]:
+        totals = np.empty(len(slabs))
+        moments = np.zeros((len(slabs), self._states.shape[1] + 1, self._rbm.shape[0] + 1))
+        for index, slab in enumerate(slabs):
+            totals[index], shares = self.shares(slab)
+            weighted = np.concatenate([self._states.T * shares, shares[None]])
+            moments[index, :, -1] = weighted.sum(axis=1)
+            for place, fields in self._fields(slab):
+                moments[index, :, :-1] += weighted[:, place] @ sigmoid(fields)
+        return totals, moments
+
+    def _fields(self, slab: int) -> Iterator[tuple[slice, Array]]:
+        """The visible fields of the slab's states, in chunks that stay in cache."""
+        weights, bias, top = self._rbm.weights, self._rbm.visible_bias, self._top
+        if top:
+            bias = bias + weights[:, :top] @ bits_of(slab, top)
+        step = max(1, _CHUNK_TERMS // len(bias))
+        for start in range(0, len(self._states), step):
+            place = slice(start, start + step)
+            fields = self._states[place] @ weights[:, top:].T
+            fields += bias
+            yield place, fields

@@ -1,0 +1,125 @@
+"""Runs a job's blocks on threads or on an executor, and folds their parts in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.budget import progress
+from rbm_pgm.engines.base import Settings
+from rbm_pgm.engines.sweep.jobs import Job
+
+_IN_FLIGHT_A_WORKER = 4
+_JOBS_KEPT_A_WORKER = 4
+
+Parts = Generator[Array, None, None]
+
+
+def worker_count(settings: Settings) -> int:
+    """How many blocks can run at once."""
+    if _is_dask(settings.executor):
+        return max(1, sum(settings.executor.nthreads().values()))
+    # The standard library's pools publish their size under no other name.
+    return getattr(settings.executor, "_max_workers", None) or settings.local_threads()
+
+
+def run_job(job: Job, settings: Settings, expected_seconds: float) -> Array:
+    """The job's total, resumed from and saved to the checkpoint if there is one."""
+    checkpoint = settings.checkpoint if job.identity else None
+    done, total = checkpoint.resume(job) if checkpoint else (0, job.empty())
+    blocks = range(done, job.layout.blocks)
+    if job.layout.blocks == 1 and settings.executor is None and not checkpoint:
+        job.fold(total, 0, job.run(0))
+        return total
+    with (
+        closing(_parts(job, blocks, settings)) as parts,
+        progress("sweep", len(blocks), expected_seconds) as advance,
+    ):
+        for block, part in zip(blocks, parts, strict=True):
+            job.fold(total, block, part)
+            advance(1)
+            if checkpoint:
+                checkpoint.record(job, block + 1, total)
+    return total
+
+
+def _parts(job: Job, blocks: range, settings: Settings) -> Parts:
+    if not blocks:
+        return
+    workers = worker_count(settings)
+    if _is_dask(settings.executor):
+        yield from _on_dask(job, blocks, settings.executor, workers)
+    elif settings.executor is not None:
+        yield from _on_executor(job, blocks, settings.executor, workers)
+    elif workers == 1:
+        yield from map(job.run, blocks)
+    else:
+        # A pool of its own for each job leaves no thread behind for a fork to lose.
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                yield from _in_order(lambda block: pool.submit(job.run, block), blocks, workers)
+            except BaseException:
+                job.cancelled = True
+                raise
+
+
+def _in_order(submit: Callable[[int], Any], blocks: range, workers: int) -> Parts:
+    window = _IN_FLIGHT_A_WORKER * workers
+    pending: deque[Any] = deque()
+    try:
+        for block in blocks:
+            pending.append(submit(block))
+            if len(pending) == window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _is_dask(executor: Any) -> bool:
+    return hasattr(executor, "nthreads") and hasattr(executor, "scatter")
+
+
+def _on_dask(job: Job, blocks: range, client: Any, workers: int) -> Parts:
+    # As a task's result the job goes once to each worker, and, unlike scattered data, is made
+    # again if the workers that hold it die.
+    held = client.submit(_unchanged, job, pure=False)
+    yield from _in_order(
+        lambda block: client.submit(_run_block, held, block, pure=False), blocks, workers
+    )
+
+
+def _unchanged(job: Job) -> Job:
+    return job
+
+
+def _run_block(job: Job, block: int) -> Array:
+    return job.run(block)
+
+
+def _on_executor(job: Job, blocks: range, executor: Any, workers: int) -> Parts:
+    """An executor has no broadcast, so the job goes with the first tasks and then on request."""
+    token = os.urandom(16)
+
+    def submit(block: int) -> Any:
+        return executor.submit(_run_kept, token, block, job if block in blocks[:workers] else None)
+
+    with closing(_in_order(submit, blocks, workers)) as parts:
+        for block, part in zip(blocks, parts, strict=True):
+            yield executor.submit(_run_kept, token, block, job).result() if part is None else part
+
+
+_kept: deque[tuple[bytes, Job]] = deque(maxlen=_JOBS_KEPT_A_WORKER)
+
+
+def _run_kept(token: bytes, block: int, job: Job | None) -> Array | None:
+    """On a worker: run the block, or return None if the job has not arrived here."""
+    known = dict(_kept.copy()).get(token)
+    if known is None and job is not None:
+        _kept.append((token, known := job))
+    return None if known is None else known.run(block)

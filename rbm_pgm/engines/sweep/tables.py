@@ -1,0 +1,140 @@
+"""The tables that the sweep's kernels read. All logs here are to base 2.
+
+A summed unit contributes 1 + 2^(x + y), where x depends on the top and high bits and y on the
+low bits. With y centred on 0, and s the sign of the unit's mean field,
+
+    1 + 2^(x + y) = (2^(−s·x) + 2^(s·y)) · (2^x if s > 0, else 2^y).
+
+The last factor is linear in the bits and moves into the swept layer's bias. What remains is one
+addition of two table entries, and choosing s keeps it near 1 however large the unit's bias is.
+A unit whose weights are too large for that is not *tabulated*: its tables hold x and y as such.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array, subset_sums
+from rbm_pgm.core.model import RBM
+from rbm_pgm.engines.sweep.layout import Layout
+
+# The units of a segment share the level 1 cache.
+SEGMENT = 96
+# Unit counts are padded to a multiple of every vector width.
+PADDING = 8
+
+# A unit's reach is half the range of its field. These are the most that keep one term, and the
+# quotient by a product of four that the moments take, within float64's exponents.
+MASS_REACH = 440.0
+MOMENT_REACH = 150.0
+# The linear factor cancels against the products, so its size bounds the rounding error.
+_MAX_CANCELLED = 1e5
+# A unit this far from ever changing state is moved no further, so that no entry underflows.
+_SATURATED = 100.0
+
+
+class Tables(NamedTuple):
+    """Units are in order of reach, the tabulated ones first."""
+
+    origin: Array  # (units,) The row's log with every top and high bit 0.
+    top_steps: Array  # (top, units) What each top bit adds to that log.
+    high_steps: Array  # (high, units) Each high bit's factor on the row, or its addend.
+    low: Array  # The low table, in tiles: see `tables_for`.
+    segments: Array  # Rows of (start, stop, units between rescalings or 0 if not tabulated).
+    tabulated: int
+    constant: float
+    top_bias: Array  # (top,)
+    high_bias: Array  # (2^high,)
+    low_bias: Array  # (2^low,)
+
+
+class Arrangement(NamedTuple):
+    """The model's units in the tables' order, and which have s > 0 and are tabulated."""
+
+    order: Array
+    usually_on: Array
+
+
+def count_tabulated(sorted_reach: Array, limit: float = MASS_REACH) -> int:
+    """How many units, taken in order of reach, are tabulated."""
+    count = int(((sorted_reach <= limit) & (sorted_reach.cumsum() <= _MAX_CANCELLED)).sum())
+    return count if count == len(sorted_reach) else count - count % PADDING
+
+
+def reach_of(rbm: RBM) -> Array:
+    return np.abs(rbm.weights).sum(axis=1) / (2 * math.log(2))
+
+
+def tables_for(
+    rbm: RBM, layout: Layout, limit: float, lanes: int, across_units: bool
+) -> tuple[Tables, Arrangement]:
+    """Tables with units of reach up to `limit` tabulated.
+
+    The low table's axes are (tile of units, low state, lane) if vectors run `across_units`,
+    else (tile of low states, unit, lane).
+    """
+    reach = reach_of(rbm)
+    order = np.argsort(reach, kind="stable")
+    count, units, split = count_tabulated(reach[order], limit), len(order), -layout.low
+    weights = np.zeros((rbm.shape[1], units + -units % PADDING))
+    origin = np.zeros(weights.shape[1])
+    weights[:, :units] = rbm.weights[order].T / math.log(2)
+    origin[:units] = rbm.visible_bias[order] / math.log(2)
+
+    upper, lower = weights[:split, :count], weights[split:, :count]
+    upper_mean, lower_mean = upper.sum(axis=0) / 2, lower.sum(axis=0) / 2
+    upper_reach, lower_reach = np.abs(upper).sum(axis=0) / 2, np.abs(lower).sum(axis=0) / 2
+    mean = origin[:count] + upper_mean + lower_mean
+    on = mean > 0
+    bias = rbm.hidden_bias / math.log(2)
+    bias += np.concatenate([(upper * on).sum(axis=1), (lower * ~on).sum(axis=1)])
+    constant = np.where(on, origin[:count] + lower_mean, -lower_mean).sum()
+
+    sign = np.where(on, 1.0, -1.0)
+    distance = np.minimum(np.abs(mean), upper_reach + lower_reach + _SATURATED)
+    origin[:count] = sign * upper_mean - distance
+    upper *= -sign
+    lower *= sign
+    low = subset_sums(weights[split:])
+    low[:, :count] -= sign * lower_mean
+    high_steps = weights[layout.top : split]
+    for table in (low[:, :count], high_steps[:, :count]):
+        np.exp2(table, out=table)
+    if across_units:
+        low = low.reshape(len(low), -1, lanes).transpose(1, 0, 2)
+    else:
+        low = low.reshape(-1, lanes, low.shape[1]).transpose(0, 2, 1)
+    tiled = aligned(low.size).reshape(low.shape)
+    tiled[...] = low
+
+    tables = Tables(
+        origin=origin,
+        top_steps=weights[: layout.top],
+        high_steps=high_steps,
+        low=tiled,
+        segments=_segments(np.maximum(lower_reach, upper_reach - distance) + 1, units),
+        tabulated=count,
+        constant=float(constant),
+        top_bias=bias[: layout.top],
+        high_bias=subset_sums(bias[layout.top : split]),
+        low_bias=subset_sums(bias[split:]),
+    )
+    return tables, Arrangement(order, np.flatnonzero(on))
+
+
+def _segments(exponent_bounds: Array, units: int) -> Array:
+    count = len(exponent_bounds)
+    tabulated = [
+        (start, min(start + SEGMENT, count), 1000 // exponent_bounds[start:][:SEGMENT].max())
+        for start in range(0, count, SEGMENT)
+    ]
+    others = [(start, min(start + SEGMENT, units), 0) for start in range(count, units, SEGMENT)]
+    return np.array(tabulated + others, dtype=np.int64)
+
+
+def aligned(size: int) -> Array:
+    """An unset vector that starts on a cache line, so that no vector load spans two."""
+    room = np.empty(size + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + size]

@@ -1,0 +1,1 @@
+"""Bucket elimination for sparse masks."""

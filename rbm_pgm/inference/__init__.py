@@ -1,0 +1,1 @@
+"""Questions about one model under evidence, and the choice of engine for each."""

@@ -1,0 +1,1 @@
+"""Models held in the objects and conventions of other packages."""

@@ -1,0 +1,1 @@
+"""Files: models, evidence and tables of data."""

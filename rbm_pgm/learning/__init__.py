@@ -1,0 +1,1 @@
+"""Likelihood, its gradient, contrastive divergence, AIS and training."""

@@ -1,0 +1,70 @@
+"""How far expected CD-k is from the gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rbm_pgm.core.arrays import normalise
+from rbm_pgm.core.budget import Budget
+from rbm_pgm.core.model import RBM
+from rbm_pgm.inference.posterior import infer
+from rbm_pgm.learning.chain import step_counts
+from rbm_pgm.learning.expected import negative_phases
+from rbm_pgm.learning.likelihood import model_statistics, rows_for
+from rbm_pgm.learning.spectrum import visible_log_weights
+from rbm_pgm.views.statistics import data_statistics
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_KS = (1, 2, 5, 10)
+# An entry this small is rounding, and has no sign to agree on.
+_ZERO = 1e-13
+
+
+def cd_bias(
+    rbm: RBM, data: Any, ks: Any = DEFAULT_KS, row_weights: Any = None, *, budget: Budget | None = None
+) -> pd.DataFrame:
+    """Expected CD-k against the exact gradient, over the free parameters. One row for each k.
+
+    Columns
+    -------
+    k
+        The number of Gibbs steps.
+    bias_norm, max_bias
+        The Euclidean norm and the largest absolute entry of CD-k − gradient.
+    cosine
+        Between CD-k and the gradient; NaN if either is 0.
+    sign_agreement
+        The share of the parameters in which the two have the same sign.
+    total_variation
+        Between q_k and p. It bounds `max_bias`. NaN for a visible layer too wide to list.
+    """
+    import pandas as pd
+
+    rows, ks = rows_for(rbm, data, row_weights), step_counts(ks)
+    prior = infer(rbm, budget=budget)
+    phases = negative_phases(rbm, rows, ks, prior.budget, want_laws=True)
+    free = np.append(rbm.mask.ravel(), np.ones(sum(rbm.shape), dtype=bool))
+    positive = data_statistics(rbm, rows)
+    gradient = (positive - model_statistics(prior)).ravel()[free]
+    stationary, report = None, {}
+    for k, negative, law in phases:
+        update, distance = (positive - negative).ravel()[free], math.nan
+        if law is not None:
+            stationary = normalise(visible_log_weights(rbm))[1] if stationary is None else stationary
+            distance = np.abs(law - stationary).sum() / 2
+        signs = [np.sign(vector) * (np.abs(vector) > _ZERO) for vector in (update, gradient)]
+        lengths = np.linalg.norm(update) * np.linalg.norm(gradient)
+        report[k] = {
+            "k": k,
+            "bias_norm": np.linalg.norm(update - gradient),
+            "max_bias": np.abs(update - gradient).max(initial=0),
+            "cosine": np.clip(update @ gradient / lengths, -1, 1) if all(map(np.any, signs)) else math.nan,
+            "sign_agreement": np.mean(signs[0] == signs[1]),
+            "total_variation": distance,
+        }
+    return pd.DataFrame([report[k] for k in ks])

@@ -1,0 +1,174 @@
+"""The exact law of the block Gibbs chain, without its transition matrix.
+
+A product distribution over a layer is the outer product of the tables of its two halves. So a half
+step, q′ = Σ_x q(x) p(·|x), is one matrix product, blocked over x, with every entry in [0, 1].
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array, all_states, product_table, state_blocks
+from rbm_pgm.core.budget import Budget, Cost, budget_or_default, power_of_two, progress
+from rbm_pgm.core.checks import whole_number
+from rbm_pgm.core.errors import InputError
+from rbm_pgm.core.model import RBM, check_model
+from rbm_pgm.core.rows import Rows
+
+TRY_SAMPLING = "use rp.sampled_cd, which works at any size"
+
+_MULTIPLY_ADD_SECONDS = 1.5e-11
+_TABLE_ENTRY_SECONDS = 1.2e-9
+_MAX_KEPT_BYTES = 300e6
+# With this many units or fewer, long runs are shortened by squaring a dense kernel.
+_MAX_DENSE_UNITS = 24
+
+
+def transition_matrix(rbm: RBM, *, budget: Budget | None = None) -> Array:
+    """K[v, v′] = Σ_h p(h|v) p(v′|h), over states in `itertools.product` order."""
+    m, n = check_model(rbm).shape
+    entries = power_of_two(2 * m)
+    seconds = power_of_two(n) * (entries * _MULTIPLY_ADD_SECONDS + power_of_two(m) * 1e-8)
+    budget_or_default(budget).require(
+        Cost(seconds + entries * 5e-9, 16 * entries + 1e8, f"2^{m} × 2^{m} entries"),
+        "the transition matrix",
+        "use rp.chain_law or rp.expected_cd, which do without it, or rp.sampled_cd",
+    )
+    fields = rbm._hidden_fields(all_states(m))
+    off = -np.logaddexp(0, fields).sum(axis=1, keepdims=True)
+    matrix = np.zeros((1 << m, 1 << m))
+    for _, hidden in state_blocks(n, 9):
+        matrix += np.exp(fields @ hidden.T + off) @ product_table(rbm.T._hidden_fields(hidden).T).T
+    return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def chain_law(
+    rbm: RBM, data: Any, k: Any = 1, row_weights: Any = None, *, budget: Budget | None = None
+) -> Array:
+    """q_k: the law of the visible layer after k Gibbs steps from a row drawn from `data`.
+
+    A vector over states in `itertools.product` order, or one a row if `k` is a list.
+    """
+    rows, ks = Rows(data, check_model(rbm).visible_names, row_weights), step_counts(k)
+    budget_or_default(budget).require(chain_cost(rbm, rows, ks), "the chain's law", TRY_SAMPLING)
+    laws = dict(chain_laws(rbm, rows, ks))
+    return np.array([laws[k] for k in ks]) if np.ndim(k) else laws[ks[0]]
+
+
+def step_counts(k: Any) -> list[int]:
+    """One k or several, checked."""
+    several = isinstance(k, list | tuple | range) or (isinstance(k, np.ndarray) and k.ndim > 0)
+    ks = [whole_number(each, "k") for each in (k if several else [k])]
+    if not ks:
+        raise InputError("k must hold at least one positive integer")
+    return ks
+
+
+class HalfStep:
+    """Takes a law over a model's visible states to the law of the hidden states drawn from it."""
+
+    def __init__(self, rbm: RBM) -> None:
+        self._rbm, self._half = rbm, rbm.shape[1] // 2
+        # Long enough for a matrix product at full speed, short enough to stay in cache.
+        self.block_bits = max(10, 16 - self._half) - 3 * (rbm.shape[0] > 64)
+
+    def __call__(self, law: Array) -> Array:
+        fits = _table_entries(*self._rbm.shape) * 8 <= _MAX_KEPT_BYTES
+        blocks = self._kept if fits else self._all_tables()
+        return self._mix((law[place], *tables) for place, tables in blocks)
+
+    def from_rows(self, rows: Rows) -> Array:
+        distinct, shares = rows.distinct()
+        step = 1 << self.block_bits
+        return self._mix(
+            (shares[at : at + step], *self._tables(distinct[at : at + step].astype(np.float64)))
+            for at in range(0, len(distinct), step)
+        )
+
+    def _mix(self, blocks: Iterable[tuple[Array, Array, Array]]) -> Array:
+        total = np.zeros((1 << self._half, 1 << (self._rbm.shape[1] - self._half)))
+        for shares, first, second in blocks:
+            total += (first * shares) @ second.T
+        return total.ravel()
+
+    def _tables(self, states: Array) -> tuple[Array, Array]:
+        fields = self._rbm.weights.T @ states.T + self._rbm.hidden_bias[:, None]
+        return product_table(fields[: self._half]), product_table(fields[self._half :])
+
+    def _all_tables(self) -> Iterator[tuple[slice, tuple[Array, Array]]]:
+        for place, states in state_blocks(self._rbm.shape[0], self.block_bits):
+            yield place, self._tables(states)
+
+    @cached_property
+    def _kept(self) -> list[tuple[slice, tuple[Array, Array]]]:
+        return list(self._all_tables())
+
+
+def chain_laws(rbm: RBM, rows: Rows, ks: list[int]) -> Iterator[tuple[int, Array]]:
+    """(k, q_k) for each distinct k in increasing order, from one run."""
+    up, down = HalfStep(rbm), HalfStep(rbm.T)
+    done, law = 1, down(up.from_rows(rows))
+    with progress("chain", max(ks), chain_cost(rbm, rows, ks).seconds) as advance:
+        for k in sorted(set(ks)):
+            if _squaring_seconds(rbm, k - done) < (k - done) * step_seconds(rbm):
+                if rbm.shape[0] <= rbm.shape[1]:
+                    law = _by_squaring(rbm, law, k - done)
+                else:
+                    law = down(_by_squaring(rbm.T, up(law), k - done - 1))
+            else:
+                for _ in range(k - done):
+                    law = down(up(law))
+                    advance(1)
+            done, law = k, law / law.sum()
+            yield k, law
+
+
+def _by_squaring(rbm: RBM, law: Array, steps: int) -> Array:
+    power = transition_matrix(rbm)
+    for bit in range(steps.bit_length()):
+        if steps >> bit & 1:
+            law = law @ power
+        power = power @ power
+        power /= power.sum(axis=1, keepdims=True)
+    return law
+
+
+def _squaring_seconds(rbm: RBM, steps: int) -> float:
+    if sum(rbm.shape) > _MAX_DENSE_UNITS or steps < 2:
+        return np.inf
+    states = 2.0 ** min(rbm.shape)
+    building = 2.0 ** sum(rbm.shape) * (1e-8 + states * _MULTIPLY_ADD_SECONDS)
+    return 1e-3 + building + steps.bit_length() * states**3 * _MULTIPLY_ADD_SECONDS
+
+
+def _table_entries(source: int, target: int) -> float:
+    return power_of_two(source) * (power_of_two(target // 2) + power_of_two((target + 1) // 2))
+
+
+def mixing_seconds(cases: float, units: int) -> float:
+    """The time to mix that many product distributions over a layer."""
+    tables = _table_entries(0, units) * _TABLE_ENTRY_SECONDS + units * 5e-9
+    return 1e-5 + cases * (power_of_two(units) * _MULTIPLY_ADD_SECONDS + tables)
+
+
+def step_seconds(rbm: RBM) -> float:
+    m, n = rbm.shape
+    return mixing_seconds(power_of_two(m), n) + mixing_seconds(power_of_two(n), m)
+
+
+def step_memory(rbm: RBM) -> float:
+    m, n = rbm.shape
+    kept = sum(min(_table_entries(*shape) * 8, _MAX_KEPT_BYTES) for shape in ((m, n), (n, m)))
+    blocks = 24 * (_table_entries(10, m) + _table_entries(10, n))
+    return 5e7 + kept + blocks + 32 * (power_of_two(m) + power_of_two(n))
+
+
+def chain_cost(rbm: RBM, rows: Rows, ks: list[int]) -> Cost:
+    m, n = rbm.shape
+    running = min(min(max(ks), 10**100) * step_seconds(rbm), len(ks) * _squaring_seconds(rbm, max(ks)))
+    seconds = running + mixing_seconds(min(rows.count, power_of_two(m)), n)
+    seconds += len(ks) * power_of_two(m) * (m + n) * 3e-9
+    memory = step_memory(rbm) + 16 * len(ks) * power_of_two(m)
+    return Cost(seconds, memory, f"k = {max(ks)} over 2^{m} × 2^{n} states")

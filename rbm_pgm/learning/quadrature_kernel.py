@@ -1,0 +1,45 @@
+"""The inner loops of `quadrature`. Vectors run across nodes."""
+
+from typing import Any
+
+from rbm_pgm.compiled.jit import inlined, kernel
+from rbm_pgm.compiled.lanes import WIDE, absolute, lane_max, lane_sum, load, multiply_add
+from rbm_pgm.core.arrays import Array
+
+NODES_A_CALL = WIDE
+
+# Factors are at most 1 in size, and none is so small that leaving it out of a product this small
+# could bring that back within float64's resolution.
+_VANISHED = 1e-45
+_UNITS_BETWEEN_LOOKS = 32
+
+
+@inlined
+def _factor(chance: float, cosines: Array, sines: Array, unit: int) -> tuple[Any, Any]:
+    """1 − p + p·exp(iωw)."""
+    real = multiply_add(load(cosines, unit * WIDE, WIDE), chance, 1.0 - chance)
+    return real, load(sines, unit * WIDE, WIDE) * chance
+
+
+@kernel
+def integrate_tile(
+    law: Array, on: Array, cosines: Array, sines: Array, start: Array, sums: Array
+) -> None:
+    units = on.shape[1]
+    for state in range(len(law)):
+        real, imaginary = load(start, 0, WIDE) * law[state], load(start, WIDE, WIDE) * law[state]
+        vanished = False
+        for unit in range(units):
+            if unit % _UNITS_BETWEEN_LOOKS == 0:
+                vanished = lane_max(absolute(real) + absolute(imaginary)) < _VANISHED
+                if vanished:
+                    break
+            x, y = _factor(on[state, unit], cosines, sines, unit)
+            real, imaginary = real * x - imaginary * y, multiply_add(real, y, imaginary * x)
+        if vanished:
+            continue
+        sums[units] += lane_sum(imaginary)
+        for unit in range(units):
+            x, y = _factor(on[state, unit], cosines, sines, unit)
+            without = (imaginary * x - real * y) / multiply_add(x, x, y * y)
+            sums[unit] += (1.0 - on[state, unit]) * lane_sum(without)

@@ -1,0 +1,88 @@
+"""Sampled CD-k, with a standard error."""
+
+from typing import Any
+
+import numpy as np
+
+from rbm_pgm.core import checks
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.model import RBM, check_model
+from rbm_pgm.core.records import Estimate, Gradient
+from rbm_pgm.core.rows import Rows
+from rbm_pgm.views.gibbs import chain_dtype, half_step
+from rbm_pgm.views.statistics import data_statistics, on_edges
+
+_DEFAULT_TOTAL_CHAINS = 1000
+_BLOCK_CELLS = 1 << 17
+
+
+def sampled_cd(
+    rbm: RBM,
+    data: Any,
+    k: int = 1,
+    rng: checks.Seed = None,
+    row_weights: Any = None,
+    *,
+    chains: int | None = None,
+    ambient: bool = False,
+) -> Estimate[Gradient]:
+    """An unbiased estimate of `expected_cd`, at any size, with binary states in both layers.
+
+    The standard error is that of the chains for these rows. It comes from the differences between
+    twin chains started at the same row, so the spread between rows does not enter it.
+
+    Parameters
+    ----------
+    chains
+        Chains for each row, rounded up to an even number. By default 2, or more so that there
+        are a thousand in all.
+    """
+    rows = Rows(data, check_model(rbm).visible_names, row_weights)
+    k, generator = checks.whole_number(k, "k"), checks.generator(rng)
+    wanted = -(-_DEFAULT_TOTAL_CHAINS // rows.count) if chains is None else chains
+    twins = (checks.whole_number(wanted, "chains") + 1) // 2
+    positive, dtype = data_statistics(rbm, rows), chain_dtype(rbm)
+    weights, a, b = (x.astype(dtype) for x in (rbm.weights, rbm.visible_bias, rbm.hidden_bias))
+
+    def run(visible: Array) -> tuple[Array, Array]:
+        for _ in range(k):
+            visible = half_step(half_step(visible, weights, b, generator), weights.T, a, generator)
+        visible = visible.astype(np.float64)
+        return visible, rbm._hidden_given(visible)
+
+    negative = variance = positive * 0.0
+    step = max(64, _BLOCK_CELLS // max(*rbm.shape, 1))
+    for place, block in rows.blocks():
+        for first in range(0, len(block) * twins, step):
+            picked = np.arange(first, min(first + step, len(block) * twins)) // twins
+            start, shares = block[picked].astype(dtype), rows.shares[place][picked] / (2 * twins)
+            mean, spread = _twin_sums(*run(start), *run(start), shares[:, None])
+            negative, variance = negative + mean, variance + spread
+    variance += _unseen_flip(rbm, variance, negative, rows.shares.max() / (2 * twins))
+    stderr = variance.map(lambda part: np.sqrt(part.clip(min=0)))
+    total = 2 * twins * rows.count
+    return Estimate(
+        on_edges(rbm, positive - negative, ambient), on_edges(rbm, stderr, ambient), total, k, None
+    )
+
+
+def _twin_sums(v: Array, h: Array, u: Array, g: Array, shares: Array) -> tuple[Gradient, Gradient]:
+    """Σ share · (s + s′) and Σ share² · (s − s′)², for twins (v, h) and (u, g)."""
+    both = v * u
+    only_v, only_u, h, g = v - both, u - both, h * shares, g * shares
+    mean = Gradient(v.T @ h + u.T @ g, shares[:, 0] @ (v + u), (h + g).sum(axis=0))
+    apart = (h - g) ** 2
+    pairs = both.T @ apart + only_v.T @ h**2 + only_u.T @ g**2
+    return mean, Gradient(pairs, shares[:, 0] ** 2 @ (only_v + only_u), apart.sum(axis=0))
+
+
+def _unseen_flip(rbm: RBM, variance: Gradient, negative: Gradient, share: float) -> Gradient:
+    """The variance of one more flip of a unit, in one chain.
+
+    A unit that seldom flips may not have done so in any chain, and would then claim no error.
+    """
+    frozen = not variance.visible_bias.any()
+    effect = np.minimum(np.abs(rbm.weights).max(axis=0, initial=0) / 4, 1.0)
+    pairs = np.broadcast_to(negative.hidden_bias + frozen * effect, rbm.shape)
+    flip = Gradient(pairs, np.ones(rbm.shape[0]), frozen * effect) * share
+    return flip.map(np.square)

@@ -1,0 +1,1 @@
+"""Other forms of one model: graphs, pgmpy networks, clamped and split models, Gibbs chains."""

@@ -1,0 +1,70 @@
+"""The block Gibbs step that sampling, CD, training and AIS share.
+
+It is plain numpy, in place and in the dtype it is given: numpy's own exp is vectorised, and a
+step is then mostly matrix products and random bits.
+"""
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.model import RBM
+
+# Fields up to this size keep float32's rounding far below any sampling error.
+_MAX_FLOAT32_FIELD = 2000.0
+_BLOCK_CELLS = 1 << 16
+
+
+def chain_dtype(rbm: RBM) -> type:
+    """float32, unless the model's fields are too large for it."""
+    sizes = np.abs(rbm.weights)
+    visible = sizes.sum(axis=1) + np.abs(rbm.visible_bias)
+    hidden = sizes.sum(axis=0) + np.abs(rbm.hidden_bias)
+    largest = max(visible.max(initial=0), hidden.max(initial=0))
+    return np.float32 if largest <= _MAX_FLOAT32_FIELD else np.float64
+
+
+def fields(given: Array, weights: Array, bias: Array) -> Array:
+    """The log odds of a layer, given rows of the other. `weights` is (given, wanted)."""
+    result = given @ weights
+    result += bias
+    return result
+
+
+def to_means(log_odds: Array) -> Array:
+    """σ, in place, to an absolute error of one rounding."""
+    log_odds *= 0.5
+    np.tanh(log_odds, out=log_odds)
+    log_odds *= 0.5
+    log_odds += 0.5
+    return log_odds
+
+
+def draw(means: Array, rng: "np.random.Generator") -> Array:
+    """Zeros and ones with these chances of 1, in the same dtype."""
+    if means.dtype == np.float32:
+        # Two 32-bit draws from each word, at a third of the cost of `rng.random`.
+        words = rng.integers(0, 1 << 64, (means.size + 1) // 2, dtype=np.uint64)
+        uniform = words.view(np.uint32)[: means.size].reshape(means.shape)
+        uniform >>= 9
+        uniform |= 0x3F800000
+        uniform = uniform.view(np.float32)
+        uniform -= np.float32(1 - 2.0**-24)
+    else:
+        uniform = rng.random(means.shape)
+    return np.less(uniform, means).astype(means.dtype)
+
+
+def half_step(given: Array, weights: Array, bias: Array, rng: "np.random.Generator") -> Array:
+    """Binary states of a layer, given rows of the other."""
+    return draw(to_means(fields(given, weights, bias)), rng)
+
+
+def draw_visible(rbm: RBM, hidden: Array, rng: "np.random.Generator") -> Array:
+    """int8 visible states for any number of hidden rows, in float64 and in cache-sized blocks."""
+    visible = np.empty((len(hidden), rbm.shape[0]), dtype=np.int8)
+    step = max(1, _BLOCK_CELLS // max(rbm.shape[0], 1))
+    weights = np.ascontiguousarray(rbm.weights.T)
+    for start in range(0, len(hidden), step):
+        block = hidden[start : start + step].astype(np.float64)
+        visible[start : start + step] = half_step(block, weights, rbm.visible_bias, rng)
+    return visible
