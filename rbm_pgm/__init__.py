@@ -19,7 +19,8 @@ _MODULES = {
     "interop.arrays": "from_arrays",
     "interop.scikit": "from_sklearn to_sklearn",
     "interop.spins": "from_dimod from_ising to_dimod to_ising",
-    "io.models": "load load_example save",
+    "io.examples": "bars_and_stripes example_model",
+    "io.models": "load save",
     "io.tables": "load_data",
     "io.uai": "read_uai write_uai",
     "learning.bias": "cd_bias",
@@ -58,7 +59,8 @@ if TYPE_CHECKING:
     from rbm_pgm.interop.arrays import from_arrays as from_arrays
     from rbm_pgm.interop.scikit import from_sklearn as from_sklearn, to_sklearn as to_sklearn
     from rbm_pgm.interop.spins import from_dimod as from_dimod, from_ising as from_ising, to_dimod as to_dimod, to_ising as to_ising
-    from rbm_pgm.io.models import load as load, load_example as load_example, save as save
+    from rbm_pgm.io.examples import bars_and_stripes as bars_and_stripes, example_model as example_model
+    from rbm_pgm.io.models import load as load, save as save
     from rbm_pgm.io.tables import load_data as load_data
     from rbm_pgm.io.uai import read_uai as read_uai, write_uai as write_uai
     from rbm_pgm.learning.bias import cd_bias as cd_bias

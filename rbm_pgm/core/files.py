@@ -15,7 +15,7 @@ from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.errors import InputError, RBMError, TooLargeError
 from rbm_pgm.core.text import byte_size
 
-PathLike: TypeAlias = "str | os.PathLike[str]"
+PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_ARCHIVE_BYTES = 4_000_000_000
 

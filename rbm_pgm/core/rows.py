@@ -117,6 +117,11 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     return rows[first], inverse
 
 
+def are_generated(names: Sequence[str]) -> bool:
+    """Whether these are names such as the package makes up, and so not the user's."""
+    return all(map(_GENERATED_NAME.fullmatch, names))
+
+
 def match_columns(headings: Sequence[str], units: Sequence[str]) -> list[int] | None:
     """The column of each unit, or None where columns are to be taken as they stand."""
     if list(headings) == list(units):
@@ -129,7 +134,7 @@ def match_columns(headings: Sequence[str], units: Sequence[str]) -> list[int] | 
     found = [exact.get(unit) or loose.get(unit.strip().casefold(), []) for unit in units]
     absent = [unit for unit, columns in zip(units, found, strict=True) if not columns]
     if absent:
-        if all(_GENERATED_NAME.fullmatch(unit) for unit in units) and _in_order(found):
+        if are_generated(units) and _in_order(found):
             return None
         raise InputError(
             f"the data has no column for the units {listing(absent)}; "

@@ -1,35 +1,40 @@
 """One run of annealed importance sampling.
 
-The path is log f_β = base·x + β·U(x), from independent units with log odds `base` to the model,
-where U = −E − base·x. Each half of a Gibbs step has a β of its own and adds Δβ·U to the chain's
-log weight. U comes from fields that the step needs anyway, so a step is two matrix products.
+With base components q_k of share π_k, and f = exp(−E), the path is
+
+    f_β(v, h, k) = f(v, h)^β · (π_k q_k(v, h))^(1 − β),
+
+whose mass goes from 1 to Z times the number of components. Given any two of v, h and k the third
+is easy to draw, and the weights sum k out. Their terms come from products that the Gibbs step
+needs anyway, so a step costs two matrix products.
 """
 
 import math
 import time
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from rbm_pgm.core.arrays import Array, normalise, sigmoid, softplus_sum
+from rbm_pgm.core.arrays import Array, sigmoid, softplus_sum
 from rbm_pgm.core.model import RBM
+from rbm_pgm.learning.bases import Mixture
 from rbm_pgm.views.gibbs import chain_dtype, draw, fields, to_means
 
-_BINS = 32
-UNIFORM_PACE = np.linspace(0.0, 1.0, _BINS + 1)
+_STRETCHES = 32
+EVEN_PACE = np.linspace(0.0, 1.0, _STRETCHES + 1)
 
 
 class Run(NamedTuple):
-    log_weights: Array  # Each is an unbiased estimate of Z, in logs.
-    steps: int
-    rounding: float  # The error that the chains' precision can add to a log weight.
-    means: Array  # P(unit = 1) for each chain at its end.
-    pace: Array  # The β at equal shares of a run that would spread the weights least.
+    log_weights: Array  # Each weight is an unbiased estimate of Z.
+    rounding: float  # What the chains' precision can add to a log weight.
+    ends: Array  # The state in which each chain ended.
+    pace: Array  # β at equal shares of a run, chosen to spread the weights less next time.
 
 
 def anneal(
     rbm: RBM,
-    base: Array,
+    base: Mixture,
     chains: int,
     steps: int,
     pace: Array,
@@ -37,52 +42,48 @@ def anneal(
     deadline: float = math.inf,
 ) -> Run | None:
     """Run the chains through β interpolated from `pace`. None if the deadline comes first."""
-    (m, n), dtype = rbm.shape, chain_dtype(rbm)
-    base = base.astype(dtype)
-    shift = (rbm.biases - base).astype(dtype)
-    # The extra column makes the product that gives the hidden fields give shift·v as well.
-    forward = np.column_stack([rbm.weights, shift[:m]]).astype(dtype)
-    backward = np.ascontiguousarray(forward[:, :n].T)
-    forward_bias = np.append(shift[m:], 0).astype(dtype)
-    hidden = draw(np.tile(sigmoid(base[m:]), (chains, 1)).astype(dtype), rng)
-    visible_means = np.zeros((chains, m))
-    sums = np.zeros((_BINS, chains))
+    (m, n), dtype, count = rbm.shape, chain_dtype(rbm), len(base.shares)
+    log_odds = base.log_odds.astype(dtype)
+    offsets = np.log(base.shares) - softplus_sum(log_odds.astype(np.float64))
+    # One product with v gives the hidden fields, a·v, and each component's terms in v.
+    forward = np.column_stack([rbm.weights, rbm.visible_bias, log_odds[:, :m].T]).astype(dtype)
+    forward_bias = np.concatenate([rbm.hidden_bias, np.zeros(1 + count)]).astype(dtype)
+    backward, hidden_odds = np.ascontiguousarray(forward.T), log_odds[:, m:].copy()
+    drivers, rows = np.empty((chains, n + 1 + count), dtype), np.arange(chains)
 
-    def beta_at(half_steps: int) -> float:
-        place = min(half_steps / (2 * steps) * _BINS, _BINS)
-        bin_ = min(int(place), _BINS - 1)
-        return float(pace[bin_] + (pace[bin_ + 1] - pace[bin_]) * (place - bin_))
-
-    for step in range(steps):
+    components = rng.choice(count, chains, p=base.shares)
+    hidden = draw(sigmoid(base.log_odds[components, m:]).astype(dtype), rng)
+    betas = np.interp(np.linspace(0, 1, steps + 1), EVEN_PACE, pace).tolist()
+    sums = np.zeros((_STRETCHES, chains))
+    for step, (beta, next_beta) in enumerate(pairwise(betas)):
         if time.monotonic() > deadline:
             return None
-        before, middle, after = (beta_at(2 * step + half) for half in range(3))
-        odds = fields(hidden * before, backward, base[:m] + before * shift[:m])
-        visible_means = to_means(odds)
-        extended = fields(draw(visible_means, rng), forward, forward_bias)
-        pulls = extended[:, :n]
-        redrawn = draw(to_means(pulls * middle + base[m:]), rng)
-        mixed = hidden * (middle - before) + redrawn * (after - middle)
-        gain = np.einsum("ij,ij->i", pulls, mixed, dtype=np.float64)
-        sums[step * _BINS // steps] += gain + extended[:, n].astype(np.float64) * (after - before)
-        hidden = redrawn
+        np.multiply(hidden, beta, out=drivers[:, :n])
+        drivers[:, n], drivers[:, n + 1 :] = beta, 0
+        drivers[rows, n + 1 + components] = 1 - beta
+        visible = draw(to_means(drivers @ backward), rng)
+        products = fields(visible, forward, forward_bias)
+        pulls = products[:, :n]
+        hidden = draw(to_means(pulls * beta + hidden_odds[components] * (1 - beta)), rng)
 
-    log_weights = softplus_sum(base.astype(np.float64)) + sums.sum(axis=0) + rbm.log_constant
-    size = np.abs(rbm.weights).sum() + np.abs(shift).sum() + np.abs(log_weights).max()
-    rounding = float(np.finfo(dtype).eps * size / math.sqrt(max(m + n, 1)))
-    return Run(log_weights, steps, rounding, np.hstack([visible_means, hidden]), _repaced(pace, sums))
+        log_f = np.einsum("ij,ij->i", pulls, hidden, dtype=np.float64) + products[:, n]
+        log_q = offsets + products[:, n + 1 :] + hidden @ hidden_odds.T
+        peak = log_q.max(axis=1)
+        log_q -= peak[:, None]
+        running = np.exp((1 - next_beta) * log_q).cumsum(axis=1)
+        ratio = running[:, -1] / np.exp((1 - beta) * log_q).sum(axis=1)
+        sums[step * _STRETCHES // steps] += (next_beta - beta) * (log_f - peak) + np.log(ratio)
+        components = (running < rng.random((chains, 1)) * running[:, -1:]).sum(axis=1)
+
+    log_weights = sums.sum(axis=0) - math.log(count) + rbm.log_constant
+    size = np.abs(log_f).max() + np.abs(peak).max() + 1
+    rounding = float(4 * np.finfo(dtype).eps * size + 1e-15 * abs(rbm.log_constant))
+    ends = np.hstack([visible, hidden]).astype(np.int8)
+    return Run(log_weights, rounding, ends, _repaced(pace, sums))
 
 
 def _repaced(pace: Array, sums: Array) -> Array:
     """Give each stretch of β steps in proportion to the spread that it added to the weights."""
-    spread = sums.std(axis=1)
-    share = np.diff(pace) / 4 + spread / max(spread.sum(), 1e-300)
-    return np.interp(UNIFORM_PACE, np.append(0, share.cumsum() / share.sum()), pace)
-
-
-def summarise(log_weights: Array) -> tuple[float, float, float]:
-    """log Z, its standard error, and the effective sample size."""
-    total, shares = normalise(log_weights)
-    count, ess = len(shares), 1 / float(shares @ shares)
-    stderr = math.sqrt(max(count / ess - 1, 0) / (count - 1))
-    return total - math.log(count), stderr, ess
+    spread = sums.std(axis=1) + 1e-300
+    share = np.diff(pace) / 2 + spread / spread.sum()
+    return np.interp(EVEN_PACE, np.append(0, share.cumsum() / share.sum()), pace)

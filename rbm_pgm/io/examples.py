@@ -1,0 +1,24 @@
+"""A small model and a small data set, for trying the package out."""
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array, all_states
+from rbm_pgm.core.checks import whole_number
+from rbm_pgm.core.errors import TooLargeError
+from rbm_pgm.core.model import RBM
+
+_MAX_SIDE = 16
+
+
+def bars_and_stripes(side: int = 3) -> Array:
+    """Every side × side image whose rows, or whose columns, are each all on or all off."""
+    if whole_number(side, "side") > _MAX_SIDE:
+        raise TooLargeError(f"side {side} is past the limit of {_MAX_SIDE}")
+    lines = all_states(side).astype(np.uint8)
+    return np.unique(np.vstack([lines.repeat(side, axis=1), np.tile(lines, side)]), axis=0)
+
+
+def example_model() -> RBM:
+    """A 3 × 3 image, v0 to v8, with a hidden unit for each of its rows and columns."""
+    lines = np.hstack([np.eye(3).repeat(3, axis=0), np.tile(np.eye(3), (3, 1))])
+    return RBM(4.0 * lines - 0.5, np.full(9, -2.0), np.linspace(-4.5, -3.5, 6))

@@ -1,0 +1,119 @@
+"""`load_data`: a table of zeros and ones from a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.budget import machine_memory
+from rbm_pgm.core.checks import finite_number
+from rbm_pgm.core.errors import InputError, TooLargeError
+from rbm_pgm.core.files import PathLike, open_text, reading, suffix_of
+from rbm_pgm.core.rows import match_columns
+from rbm_pgm.core.extras import require
+from rbm_pgm.core.text import byte_size
+from rbm_pgm.io.cells import CellRules
+from rbm_pgm.io.delimited import DelimitedFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BLOCK_CELLS = 1 << 22
+
+
+def load_data(
+    path: PathLike,
+    *,
+    threshold: float | None = None,
+    header: bool | None = None,
+    units: Sequence[str] | None = None,
+    allow_missing: bool = True,
+) -> pd.DataFrame:
+    """Read .npy, .parquet, or delimited text under any other ending, gzipped or not.
+
+    Cells are 0/1, 0.0/1.0 or true/false. The result is uint8, or float32 with NaN where cells are
+    missing; functions refuse those unless asked to sum them out. Columns keep the file's names,
+    and are numbered if it has none.
+
+    Parameters
+    ----------
+    threshold
+        Read grey values: 1 above the threshold, else 0.
+    header
+        Whether a text file's first row holds names. Needed only where that is ambiguous.
+    units
+        A model's `visible_names`. If the file names its columns, only these are read.
+    allow_missing
+        If False, a missing cell is an error that gives its line in the file.
+    """
+    import pandas as pd
+
+    if threshold is not None:
+        threshold = finite_number(threshold, "threshold")
+    rules, suffix = CellRules(threshold, allow_missing), suffix_of(path)
+    with reading(path):
+        if suffix in (".npy", ".parquet"):
+            names, frame = _read_binary(path, units)
+            cells = _joined(_frame_blocks(frame, rules, names))
+        elif suffix in (".xlsx", ".xls", ".ods", ".npz", ".mat", ".pkl", ".json"):
+            raise InputError(f"{suffix} is not a format for data; use CSV, .npy or .parquet")
+        else:
+            with open_text(path) as file:
+                text = DelimitedFile(file, rules, header, units)
+                names, cells = text.names, _joined(text.blocks())
+            if text.first_bare_line and cells.dtype.kind == "f":
+                raise InputError(
+                    f"line {text.first_bare_line} could be an empty row or a row of missing "
+                    "cells; delete it, or write NA in its cells"
+                )
+    return pd.DataFrame(cells, columns=names, copy=False)
+
+
+def _read_binary(path: PathLike, units: Sequence[str] | None) -> tuple[list[str] | None, Any]:
+    import pandas as pd
+
+    if suffix_of(path) == ".npy":
+        array = np.lib.format.open_memmap(path, mode="r")
+        if array.ndim not in (1, 2):
+            raise InputError(f"it has shape {array.shape}, and data is one row or a table of rows")
+        frame = pd.DataFrame(array if array.dtype.names else np.atleast_2d(array), copy=False)
+    else:
+        metadata = require("pyarrow.parquet", "parquet").read_metadata(path)
+        _check_room(metadata.num_rows * metadata.num_columns)
+        frame = pd.read_parquet(path)
+    names = list(map(str, frame.columns))
+    if names == list(map(str, range(len(names)))):
+        return None, frame
+    chosen = match_columns(names, units) if units else None
+    return (names, frame) if chosen is None else ([names[k] for k in chosen], frame.iloc[:, chosen])
+
+
+def _frame_blocks(frame: Any, rules: CellRules, names: list[str] | None) -> Iterator[Array]:
+    step = max(1, _BLOCK_CELLS // max(frame.shape[1], 1))
+    for start in range(0, len(frame), step):
+
+        def place(row: int, column: int, start: int = start) -> str:
+            heading = f" ({names[column]!r})" if names else ""
+            return f"row {start + row}, column {column}{heading}, counting from 0,"
+
+        yield rules.apply(frame.iloc[start : start + step], place)
+
+
+def _joined(blocks: Iterable[Array]) -> Array:
+    kept, size = [], 0
+    for block in blocks:
+        size += block.nbytes
+        _check_room(size)
+        kept.append(block)
+    if not kept:
+        raise InputError("it has no rows")
+    return np.concatenate(kept)
+
+
+def _check_room(size: int) -> None:
+    if size > machine_memory() / 4:
+        limit = byte_size(machine_memory() / 4)
+        raise TooLargeError(f"its cells take over {limit}, a quarter of the memory; split the file")

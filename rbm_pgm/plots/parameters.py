@@ -1,0 +1,85 @@
+"""Weights and marginals, as images or as charts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rbm_pgm.core.extras import require
+from rbm_pgm.core.model import RBM, check_model
+from rbm_pgm.core.units import FREE, Evidence
+from rbm_pgm.inference.posterior import Posterior
+from rbm_pgm.plots import canvas
+from rbm_pgm.plots.diagram import as_posterior
+
+_OFF_MASK_COLOUR = "0.7"
+_LAYER_COLOURS = {"visible": "#0072b2", "hidden": "#009e73"}
+
+
+def plot_weights(rbm: RBM, image_shape: Sequence[int] | None = None, ax: Any = None) -> Any:
+    """A heat map of W, or with `image_shape` one filter for each hidden unit. Grey is no edge."""
+    weights = np.where(check_model(rbm).mask, rbm.weights, np.nan)
+    ax = canvas.axes_or_new(ax, (6.4, 5.4))
+    colours = require("matplotlib", "plot").colormaps[canvas.WEIGHT_COLOURS]
+    style = {"cmap": colours.with_extremes(bad=_OFF_MASK_COLOUR), "norm": canvas.weight_scale(rbm.weights)}
+    if image_shape is None:
+        image = ax.imshow(weights, aspect="auto", interpolation="nearest", **style)
+        ax.set_yticks(*canvas.labels(rbm.visible_names), fontsize=8, **canvas.LITERAL)
+        ax.set_xticks(*canvas.labels(rbm.hidden_names), fontsize=8, rotation=90, **canvas.LITERAL)
+        ax.set(xlabel="hidden", ylabel="visible", title="Weights")
+    else:
+        (height, width), n = canvas.checked_image_shape(image_shape, rbm.shape[0]), rbm.shape[1]
+        across = math.ceil(math.sqrt(n)) or 1
+        tiles = np.full((math.ceil(n / across) * across, height + 1, width + 1), np.nan)
+        tiles[:n, :-1, :-1] = weights.T.reshape(n, height, width)
+        sheet = tiles.reshape(-1, across, height + 1, width + 1).swapaxes(1, 2)
+        sheet = sheet.reshape(-1, across * (width + 1))[:-1, :-1]
+        image = ax.imshow(sheet, interpolation="nearest", **style)
+        ax.set(xticks=[], yticks=[], title="Weights of each hidden unit, row by row")
+    ax.figure.colorbar(image, ax=ax, label="weight", shrink=0.8)
+    return ax
+
+
+def plot_marginals(
+    model: RBM | Posterior,
+    evidence: Evidence = None,
+    image_shape: Sequence[int] | None = None,
+    ax: Any = None,
+) -> Any:
+    """P(unit = 1) as bars, or with `image_shape` the visible layer as an image.
+
+    Observed units are marked in orange.
+    """
+    posterior = as_posterior(model, evidence)
+    rbm, (visible, hidden, _) = posterior.rbm, posterior.marginals
+    observed, m = posterior._observed != FREE, len(visible)
+    ax = canvas.axes_or_new(ax)
+    if image_shape is not None:
+        shape = canvas.checked_image_shape(image_shape, m)
+        image = ax.imshow(visible.reshape(shape), cmap=canvas.MARGINAL_COLOURS, vmin=0, vmax=1)
+        tint = np.zeros((*shape, 4))
+        colour = require("matplotlib.colors", "plot").to_rgba(canvas.OBSERVED_COLOUR, 0.25)
+        tint[observed[:m].reshape(shape)] = colour
+        ax.imshow(tint)
+        ax.figure.colorbar(image, ax=ax, label="P(unit = 1)", shrink=0.8)
+        ax.set(xticks=[], yticks=[], title="Visible marginals")
+        return ax
+
+    # Each layer has at least a third of the width, so that a small one can still be read.
+    share = float(np.clip(m / max(len(observed), 1), 1 / 3, 2 / 3))
+    layers = (("visible", rbm.visible_names, visible, 0, share), ("hidden", rbm.hidden_names, hidden, share + 0.03, 1 - share))
+    centres, ticks, texts = [], [], []
+    for label, names, means, left, span in layers:
+        width = span / max(len(names), 1)
+        centres.append(left + width * (np.arange(len(names)) + 0.5))
+        ax.bar(centres[-1], means, width * (0.8 if len(names) < 100 else 1), label=label, color=_LAYER_COLOURS[label])
+        places, shown = canvas.labels(names, round(45 * span))
+        ticks, texts = [*ticks, *centres[-1][places]], texts + shown
+    if observed.any():
+        points = np.concatenate(centres)[observed], posterior._observed[observed]
+        ax.scatter(*points, marker="s", s=16, color=canvas.OBSERVED_COLOUR, label="observed", zorder=3)
+    ax.set_xticks(ticks, texts, rotation=90, fontsize=8, **canvas.LITERAL)
+    ax.set(ylim=(-0.02, 1.14), xlim=(-0.01, 1.04), ylabel="P(unit = 1)", title="Marginals")
+    ax.legend(loc="upper center", ncols=3, frameon=False)
+    return ax
