@@ -105,10 +105,14 @@ class RBMEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         batch = rows.to_array()
         if not fitted or self._learner is None:
             rng, mean = self._generator(), batch.mean(axis=0)
-            start = self.rbm_ if fitted else first_model(mean, rows, self.n_components, None, None, rng)
+            start = (
+                self.rbm_ if fitted else first_model(mean, rows, self.n_components, None, None, rng)
+            )
             method = checks.one_of(self.method, "method for partial_fit", METHODS[:-1])
             decay = checks.finite_number(self.weight_decay, "weight_decay", 0)
-            self._learner = Learner(start, mean, rng, method, checks.whole_number(self.k, "k"), decay)
+            self._learner = Learner(
+                start, mean, rng, method, checks.whole_number(self.k, "k"), decay
+            )
         self._learner.update(batch, checks.finite_number(self.learning_rate, "learning_rate", 0))
         self._publish(self._learner.model())
         return self

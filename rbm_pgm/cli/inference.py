@@ -57,7 +57,9 @@ def _print_joint(arguments: Namespace, posterior: Posterior) -> None:
         rows = zip(product("01", repeat=len(units)), table, strict=True)
         return Table((*units, "probability"), [(*state, f"{p:.12g}") for state, p in rows])
 
-    report(arguments, {"units": units, "evidence": posterior.evidence, "probabilities": table}, text)
+    report(
+        arguments, {"units": units, "evidence": posterior.evidence, "probabilities": table}, text
+    )
 
 
 def _print_marginals(arguments: Namespace, posterior: Posterior) -> None:
@@ -97,14 +99,18 @@ def solve(arguments: Namespace) -> None:
             record["log10_weight"] = -rbm.energy(*posterior.map()) / math.log(10)
             words = [len(order), *record["state"]]
         else:
-            record |= _estimated(arguments, posterior) if arguments.ais else {"log_z": posterior.log_z}
+            record |= (
+                _estimated(arguments, posterior) if arguments.ais else {"log_z": posterior.log_z}
+            )
             record["log10_z"] = record["log_z"] / math.log(10)
             words = [f"{record['log10_z']:#.15g}"]
     report(arguments, record, lambda: f"{task}\n{' '.join(map(str, words))}")
 
 
 def _estimated(arguments: Namespace, posterior: Posterior) -> dict[str, Any]:
-    estimate = rp.ais(posterior.rbm, posterior.evidence, arguments.seed, **inputs.ais_time(arguments))
+    estimate = rp.ais(
+        posterior.rbm, posterior.evidence, arguments.seed, **inputs.ais_time(arguments)
+    )
     # The result format has no room for this.
     error = estimate.stderr / math.log(10)
     print(f"rbm-pgm: an AIS estimate, not exact; standard error {error:.2g}", file=sys.stderr)

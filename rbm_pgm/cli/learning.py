@@ -70,13 +70,17 @@ def train(arguments: Namespace) -> int:
     start = rp.load(arguments.start) if arguments.start else None
     if start and start.layers_guessed:
         raise InputError("--start does not say which layer is visible; convert it with --visible")
-    options = {key: value for key in _TRAINING_OPTIONS if (value := vars(arguments)[key]) is not None}
+    options = {
+        key: value for key in _TRAINING_OPTIONS if (value := vars(arguments)[key]) is not None
+    }
     training = rp.train(
         inputs.data(arguments, arguments.data, start),
         method=arguments.method,
         rng=arguments.seed,
         start=start,
-        validation=inputs.data(arguments, arguments.validation, start) if arguments.validation else None,
+        validation=inputs.data(arguments, arguments.validation, start)
+        if arguments.validation
+        else None,
         monitor=True if arguments.plot else None,
         budget=inputs.budget(arguments),
         **options,

@@ -45,7 +45,9 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("crosscheck", "inference", "run the engines side by side", *asking, _table)
     add("--data", help="also compare the likelihood gradient of these rows")
 
-    add = command("query", "inference", "log Z with all marginals, or a joint table", *asking, _engine)
+    add = command(
+        "query", "inference", "log Z with all marginals, or a joint table", *asking, _engine
+    )
     add("units", nargs="*", metavar="UNIT", help="the units of the joint table")
 
     add = command("plan", "inference", "what each engine would cost", *asking)
@@ -128,7 +130,9 @@ def _engine(parser: Any) -> None:
 
 
 def _ais(parser: Any) -> None:
-    parser.add_argument("--ais", action="store_true", help="estimate log Z, which is then not exact")
+    parser.add_argument(
+        "--ais", action="store_true", help="estimate log Z, which is then not exact"
+    )
     parser.add_argument("--seed", type=int, help="for --ais")
 
 

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-
 from rbm_pgm.core.arrays import Array
 from rbm_pgm.views.pgmpy_classes import DiscreteFactor
 

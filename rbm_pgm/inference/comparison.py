@@ -108,7 +108,9 @@ def crosscheck(
         scale = max(1.0, min(abs(value - rbm.log_constant) for value in finite))
         for quantity in answers[engines[0]]:
             spread = np.ptp([answer[quantity] for answer in answers.values()], axis=0)
-            errors[quantity] = float(np.nan_to_num(spread, nan=np.inf, posinf=np.inf).max(initial=0))
+            errors[quantity] = float(
+                np.nan_to_num(spread, nan=np.inf, posinf=np.inf).max(initial=0)
+            )
             tolerances[quantity] = TOLERANCE * scale
         for quantity in ("log Z", "MAP energy", "entropy"):
             tolerances[quantity] = TOLERANCE * max(scale, min(map(abs, finite)))

@@ -140,7 +140,9 @@ class Decomposed(Solver):
         draws = [solver.sample(count, rng) for _, solver, _ in solvers]
         if self._whole:
             return draws[0]
-        lone = self._rbm._derive(weights=np.empty((len(self._lone), 0)), visible_bias=self._lone_bias)
+        lone = self._rbm._derive(
+            weights=np.empty((len(self._lone), 0)), visible_bias=self._lone_bias
+        )
         fixed = np.flatnonzero(self._observed != FREE)
         draws += [draw_visible(lone, np.empty((count, 0)), rng)]
         draws += [np.broadcast_to(self._observed[fixed], (count, len(fixed)))]

@@ -23,7 +23,11 @@ class Ising(NamedTuple):
 
 
 def from_ising(
-    couplings: Any, visible_field: Any, hidden_field: Any, mask: Any = None, log_constant: float = 0.0
+    couplings: Any,
+    visible_field: Any,
+    hidden_field: Any,
+    mask: Any = None,
+    log_constant: float = 0.0,
 ) -> RBM:
     """The RBM of E(s, t) = −visible_field·s − hidden_field·t − sᵀ couplings t − log_constant."""
     spins = RBM(couplings, visible_field, hidden_field, mask, log_constant=log_constant)

@@ -60,11 +60,17 @@ class DelimitedFile:
                 continue
             # Bare rows after the last row of data are a spreadsheet's padding and nothing more.
             self.first_bare_line = self.first_bare_line or last_bare
-            if line.text.count(separator) != width - 1 or '"' in line.text or separator == WHITE_SPACE:
+            if (
+                line.text.count(separator) != width - 1
+                or '"' in line.text
+                or separator == WHITE_SPACE
+            ):
                 plain = separator == WHITE_SPACE and '"' not in line.text
                 cells = len(line.text.split() if plain else split(line.text, separator))
                 if cells != width:
-                    raise InputError(f"line {line.number} has {cells} cells, where others have {width}")
+                    raise InputError(
+                        f"line {line.number} has {cells} cells, where others have {width}"
+                    )
             block.append(line)
             size += len(line.text)
             if size > _BLOCK_CHARACTERS:

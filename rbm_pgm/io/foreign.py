@@ -27,7 +27,11 @@ def _read_mat(path: PathLike, options: dict[str, Any]) -> RBM:
 def _struct(value: Any) -> Any:
     """A MATLAB struct as a mapping."""
     names = getattr(getattr(value, "dtype", None), "names", None)
-    return {name: _struct(value[name].item()) for name in names} if names and value.size == 1 else value
+    return (
+        {name: _struct(value[name].item()) for name in names}
+        if names and value.size == 1
+        else value
+    )
 
 
 def _read_safetensors(path: PathLike, options: dict[str, Any]) -> RBM:
@@ -50,7 +54,9 @@ def _read_hdf5(path: PathLike, options: dict[str, Any]) -> RBM:
 
     def contents(group: Any, depth: int = 0) -> dict[str, Any]:
         """What the file itself holds: links to other files are not followed."""
-        items = {k: group[k] for k in group if isinstance(group.get(k, getlink=True), h5py.HardLink)}
+        items = {
+            k: group[k] for k in group if isinstance(group.get(k, getlink=True), h5py.HardLink)
+        }
         return {
             key: contents(item, depth + 1) if isinstance(item, h5py.Group) else item
             for key, item in items.items()

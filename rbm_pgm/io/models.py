@@ -40,7 +40,9 @@ def load(
     do not say. The other arguments are those of `from_arrays`, for files of named arrays.
     """
     keys = {"weights": weights, "visible_bias": visible_bias, "hidden_bias": hidden_bias}
-    return clamp(*load_with_pins(path, visible, {**keys, "orientation": orientation, "spins": spins}))
+    return clamp(
+        *load_with_pins(path, visible, {**keys, "orientation": orientation, "spins": spins})
+    )
 
 
 def load_with_pins(
@@ -63,7 +65,9 @@ def load_with_pins(
         elif suffix in foreign.READERS:
             rbm = foreign.READERS[suffix](path, options)
         else:
-            pickled = ". Pickles are never read: use rp.from_sklearn or rp.from_arrays, then rp.save"
+            pickled = (
+                ". Pickles are never read: use rp.from_sklearn or rp.from_arrays, then rp.save"
+            )
             raise InputError(
                 f"unknown model format {suffix!r}; the formats are "
                 + ", ".join([*_WRITTEN, *foreign.READERS])

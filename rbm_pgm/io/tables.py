@@ -11,9 +11,9 @@ from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.budget import machine_memory
 from rbm_pgm.core.checks import finite_number
 from rbm_pgm.core.errors import InputError, TooLargeError
+from rbm_pgm.core.extras import require
 from rbm_pgm.core.files import PathLike, open_text, reading, suffix_of
 from rbm_pgm.core.rows import match_columns
-from rbm_pgm.core.extras import require
 from rbm_pgm.core.text import byte_size
 from rbm_pgm.io.cells import CellRules
 from rbm_pgm.io.delimited import DelimitedFile

@@ -135,14 +135,18 @@ def _parse_model(tokens: _Tokens) -> PairwiseModel:
         raise TooLargeError(f"{size:,} variables are past the limit of {MAX_UNITS:,}")
     for variable, states in enumerate(tokens.integers(size, "the cardinalities")):
         if states != 2:
-            raise InputError(f"not an RBM: variable x{variable} is not binary: it has {states} states")
+            raise InputError(
+                f"not an RBM: variable x{variable} is not binary: it has {states} states"
+            )
     arities, scope_starts = _find_scopes(tokens, tokens.count("factors"))
     scopes_end = tokens.at
 
     sizes = 1 << arities
     table_starts = scopes_end + np.append(0, (sizes + 1).cumsum())
     numbers = _numbers(tokens, scope_starts, table_starts)
-    for factor in np.flatnonzero(numbers[table_starts[:-1].clip(max=len(numbers) - 1)] != sizes)[:1]:
+    for factor in np.flatnonzero(numbers[table_starts[:-1].clip(max=len(numbers) - 1)] != sizes)[
+        :1
+    ]:
         if table_starts[factor] < len(numbers):
             found = tokens.words[table_starts[factor]]
             raise InputError(f"the table of factor {factor} has size {found}, not {sizes[factor]}")
@@ -233,4 +237,6 @@ def _parse_evidence(tokens: _Tokens, names: list[str]) -> list[tuple[str, int]]:
             raise InputError(f"unknown variable {variable}; the model has 0 to {len(names) - 1}")
         if state > 1:
             raise InputError(f"variable {variable} has the state {state}, not 0 or 1")
-    return [(names[variable], state) for variable, state in zip(pairs[::2], pairs[1::2], strict=True)]
+    return [
+        (names[variable], state) for variable, state in zip(pairs[::2], pairs[1::2], strict=True)
+    ]

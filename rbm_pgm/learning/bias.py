@@ -26,7 +26,12 @@ _ZERO = 1e-13
 
 
 def cd_bias(
-    rbm: RBM, data: Any, ks: Any = DEFAULT_KS, row_weights: Any = None, *, budget: Budget | None = None
+    rbm: RBM,
+    data: Any,
+    ks: Any = DEFAULT_KS,
+    row_weights: Any = None,
+    *,
+    budget: Budget | None = None,
 ) -> pd.DataFrame:
     """Expected CD-k against the exact gradient, over the free parameters. One row for each k.
 
@@ -55,7 +60,9 @@ def cd_bias(
     for k, negative, law in phases:
         update, distance = (positive - negative).ravel()[free], math.nan
         if law is not None:
-            stationary = normalise(visible_log_weights(rbm))[1] if stationary is None else stationary
+            stationary = (
+                normalise(visible_log_weights(rbm))[1] if stationary is None else stationary
+            )
             distance = np.abs(law - stationary).sum() / 2
         signs = [np.sign(vector) * (np.abs(vector) > _ZERO) for vector in (update, gradient)]
         lengths = np.linalg.norm(update) * np.linalg.norm(gradient)
@@ -63,7 +70,9 @@ def cd_bias(
             "k": k,
             "bias_norm": np.linalg.norm(update - gradient),
             "max_bias": np.abs(update - gradient).max(initial=0),
-            "cosine": np.clip(update @ gradient / lengths, -1, 1) if all(map(np.any, signs)) else math.nan,
+            "cosine": np.clip(update @ gradient / lengths, -1, 1)
+            if all(map(np.any, signs))
+            else math.nan,
             "sign_agreement": np.mean(signs[0] == signs[1]),
             "total_variation": distance,
         }

@@ -167,7 +167,9 @@ def step_memory(rbm: RBM) -> float:
 
 def chain_cost(rbm: RBM, rows: Rows, ks: list[int]) -> Cost:
     m, n = rbm.shape
-    running = min(min(max(ks), 10**100) * step_seconds(rbm), len(ks) * _squaring_seconds(rbm, max(ks)))
+    running = min(
+        min(max(ks), 10**100) * step_seconds(rbm), len(ks) * _squaring_seconds(rbm, max(ks))
+    )
     seconds = running + mixing_seconds(min(rows.count, power_of_two(m)), n)
     seconds += len(ks) * power_of_two(m) * (m + n) * 3e-9
     memory = step_memory(rbm) + 16 * len(ks) * power_of_two(m)

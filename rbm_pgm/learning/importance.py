@@ -170,7 +170,9 @@ def _race(rbm: RBM, chains: int, rng: np.random.Generator, deadline: float) -> l
             if steps > 2 * _FIRST_STEPS:
                 for racer in racers:
                     racer.racing &= not any(map(racer.has_lost_to, racers))
-            if _leader(racers, _AMPLE_ESS) and all(r.has_ess(_AMPLE_ESS / 2) for r in racers if r.racing):
+            if _leader(racers, _AMPLE_ESS) and all(
+                r.has_ess(_AMPLE_ESS / 2) for r in racers if r.racing
+            ):
                 return racers
             a_step = sum(spent for spent, racer in zip(took, racers, strict=True) if racer.racing)
             affordable = 0.9 * (deadline - time.monotonic()) / max(a_step, 1e-9)

@@ -86,5 +86,7 @@ def _integrate(rbm: RBM, law: Array, on: Array, tile: tuple[int, Array, float]) 
     phases = np.outer(rbm.weights[:, unit], nodes)
     start = np.exp(1j * rbm.hidden_bias[unit] * nodes) * spacing / np.sinh(math.pi * nodes)
     sums = np.zeros(len(phases) + 1)
-    integrate_tile(law, on, np.cos(phases), np.sin(phases), np.stack([start.real, start.imag]), sums)
+    integrate_tile(
+        law, on, np.cos(phases), np.sin(phases), np.stack([start.real, start.imag]), sums
+    )
     return sums

@@ -42,7 +42,9 @@ def maximise_likelihood(
         prior, weights = start._like(rbm), rbm.weights[mask]
         slope = on_edges(rbm, data_statistics(rbm, rows) - model_statistics(prior))
         slope = centre(slope, *offsets)
-        value = rows.shares @ row_log_likelihoods(prior, rows) - weight_decay / 2 * weights @ weights
+        value = (
+            rows.shares @ row_log_likelihoods(prior, rows) - weight_decay / 2 * weights @ weights
+        )
         parts = slope.weights[mask] - weight_decay * weights, slope.visible_bias, slope.hidden_bias
         return -value, -np.concatenate(parts)
 
@@ -56,5 +58,10 @@ def maximise_likelihood(
         jac=True,
         method="L-BFGS-B",
         callback=after_iteration,
-        options={"maxiter": iterations, "maxfun": 20 * iterations + 20, "ftol": 1e-12, "gtol": 1e-7},
+        options={
+            "maxiter": iterations,
+            "maxfun": 20 * iterations + 20,
+            "ftol": 1e-12,
+            "gtol": 1e-7,
+        },
     )

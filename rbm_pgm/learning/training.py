@@ -98,7 +98,9 @@ def train(
         learning_rate = default_rate(mean)
     learning_rate = checks.finite_number(learning_rate, "learning_rate", 0)
     rbm = first_model(mean, rows, n_hidden, mask, start, generator)
-    held_out = None if validation is None else Rows(validation, rbm.visible_names, label="validation")
+    held_out = (
+        None if validation is None else Rows(validation, rbm.visible_names, label="validation")
+    )
     if method == "exact" or monitor is not False:
         distinct, inverse = distinct_rows(table)
         rows = Rows(distinct, row_weights=np.bincount(inverse))
@@ -162,5 +164,7 @@ def first_model(
     noise = RBM.random(rows.width, n_hidden, rng, scale=0.01, mask=mask)
     on = (mean * rows.count + 0.5) / (rows.count + 1)
     return noise.replace(
-        visible_bias=np.log(on / (1 - on)), hidden_bias=-mean @ noise.weights, visible_names=rows.names
+        visible_bias=np.log(on / (1 - on)),
+        hidden_bias=-mean @ noise.weights,
+        visible_names=rows.names,
     )

@@ -33,7 +33,10 @@ def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Any = None
         title.append(f"the strongest {len(strongest):,} of {rbm.n_edges:,} edges")
     thickness = float(np.clip(18 / np.sqrt(len(strongest) + 1), 0.4, 3))
     lines = require("matplotlib.collections", "plot").LineCollection
-    segments, widths = points[rbm.edge_units[strongest]], thickness * (0.3 + np.abs(weights) / scale.vmax)
+    segments, widths = (
+        points[rbm.edge_units[strongest]],
+        thickness * (0.3 + np.abs(weights) / scale.vmax),
+    )
     # The middle of this map is grey, so an edge of weight 0 still shows.
     edges = lines(segments, array=weights, cmap="coolwarm", norm=scale, linewidths=widths, zorder=1)
     ax.add_collection(edges)
@@ -46,7 +49,10 @@ def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Any = None
         title.append("marginals out of reach")
     observed = posterior._observed != FREE
     areas = np.repeat([np.clip(260 / max(count, 1), 2.0, 22) ** 2 for count in (m, n)], (m, n))
-    for chosen, marker, rim, width in ((~observed, "o", "0.2", 0.8), (observed, "s", canvas.OBSERVED_COLOUR, 2.2)):
+    for chosen, marker, rim, width in (
+        (~observed, "o", "0.2", 0.8),
+        (observed, "s", canvas.OBSERVED_COLOUR, 2.2),
+    ):
         nodes = ax.scatter(
             *points[chosen].T,
             s=areas[chosen],

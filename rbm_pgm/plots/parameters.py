@@ -22,7 +22,10 @@ def plot_weights(rbm: RBM, image_shape: Sequence[int] | None = None, ax: Any = N
     weights = np.where(check_model(rbm).mask, rbm.weights, np.nan)
     ax = canvas.axes_or_new(ax, (6.4, 5.4))
     colours = require("matplotlib", "plot").colormaps[canvas.WEIGHT_COLOURS]
-    style = {"cmap": colours.with_extremes(bad=_OFF_MASK_COLOUR), "norm": canvas.weight_scale(rbm.weights)}
+    style = {
+        "cmap": colours.with_extremes(bad=_OFF_MASK_COLOUR),
+        "norm": canvas.weight_scale(rbm.weights),
+    }
     if image_shape is None:
         image = ax.imshow(weights, aspect="auto", interpolation="nearest", **style)
         ax.set_yticks(*canvas.labels(rbm.visible_names), fontsize=8, **canvas.LITERAL)
@@ -68,17 +71,28 @@ def plot_marginals(
 
     # Each layer has at least a third of the width, so that a small one can still be read.
     share = float(np.clip(m / max(len(observed), 1), 1 / 3, 2 / 3))
-    layers = (("visible", rbm.visible_names, visible, 0, share), ("hidden", rbm.hidden_names, hidden, share + 0.03, 1 - share))
+    layers = (
+        ("visible", rbm.visible_names, visible, 0, share),
+        ("hidden", rbm.hidden_names, hidden, share + 0.03, 1 - share),
+    )
     centres, ticks, texts = [], [], []
     for label, names, means, left, span in layers:
         width = span / max(len(names), 1)
         centres.append(left + width * (np.arange(len(names)) + 0.5))
-        ax.bar(centres[-1], means, width * (0.8 if len(names) < 100 else 1), label=label, color=_LAYER_COLOURS[label])
+        ax.bar(
+            centres[-1],
+            means,
+            width * (0.8 if len(names) < 100 else 1),
+            label=label,
+            color=_LAYER_COLOURS[label],
+        )
         places, shown = canvas.labels(names, round(45 * span))
         ticks, texts = [*ticks, *centres[-1][places]], texts + shown
     if observed.any():
         points = np.concatenate(centres)[observed], posterior._observed[observed]
-        ax.scatter(*points, marker="s", s=16, color=canvas.OBSERVED_COLOUR, label="observed", zorder=3)
+        ax.scatter(
+            *points, marker="s", s=16, color=canvas.OBSERVED_COLOUR, label="observed", zorder=3
+        )
     ax.set_xticks(ticks, texts, rotation=90, fontsize=8, **canvas.LITERAL)
     ax.set(ylim=(-0.02, 1.14), xlim=(-0.01, 1.04), ylabel="P(unit = 1)", title="Marginals")
     ax.legend(loc="upper center", ncols=3, frameon=False)

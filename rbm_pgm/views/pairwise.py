@@ -140,7 +140,9 @@ class PairwiseModel:
             )
         return is_hidden, guessed
 
-    def _stated_layers(self, pairs: Array, visible: Visible, sides: Mapping[Hashable, Any]) -> Array:
+    def _stated_layers(
+        self, pairs: Array, visible: Visible, sides: Mapping[Hashable, Any]
+    ) -> Array:
         """0 for visible, 1 for hidden, −1 where the source does not say."""
         stated = np.full(len(self.names), -1)
         if visible is not None:

@@ -21,6 +21,7 @@ __all__ = [
     "DiscreteMarkovNetwork",
     "Inference",
     "VariableElimination",
+    "config",
     "stock_factor",
 ]
 

@@ -24,9 +24,7 @@ from rbm_pgm.engines.sweep.tables import SEGMENT, Tables
 
 
 @inlined
-def fill_rows(
-    rows: Array, stride: int, tables: Tables, slab: int, start: int, stop: int
-) -> None:
+def fill_rows(rows: Array, stride: int, tables: Tables, slab: int, start: int, stop: int) -> None:
     """Write the high table of units start to stop: one row of `stride` for each high state."""
     tabulated = start < tables.tabulated
     top, high, units = len(tables.top_steps), len(tables.high_steps), len(tables.origin)

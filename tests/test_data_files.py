@@ -1,0 +1,132 @@
+"""Tables of data, as people really save them."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import random_rows
+
+import rbm_pgm as rp
+from rbm_pgm.io import delimited
+
+CLEAN = "0,1,1,0\n1,0,0,0\n1,1,0,1\n"
+CELLS = [[0, 1, 1, 0], [1, 0, 0, 0], [1, 1, 0, 1]]
+HEADER = "a,b,c,d\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, name="d.csv", **options):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return rp.load_data(tmp_path / name, **options)
+
+    return from_text
+
+
+STYLES = [
+    lambda t: t,
+    lambda t: t.replace(",", ";"),
+    lambda t: t.replace(",", "\t"),
+    lambda t: t.replace(",", " "),
+    lambda t: t.replace(",", "   ").replace("\n", " \n  "),
+    lambda t: t.replace(",", ", "),
+    lambda t: t.replace(",", " ; "),
+    lambda t: "\ufeff" + t.replace("\n", "\r\n"),
+    lambda t: t.replace("\n", "\r"),
+    lambda t: t.strip(),
+    lambda t: "\n" + t.replace("\n", "\n\n"),
+    lambda t: ",,,\n" + t.replace("\n", "\n,,,\n"),
+    lambda t: t.replace("0", "0.0").replace("1", "1.000e+00"),
+    lambda t: t.replace(",", ";").replace("0", "0,0").replace("1", "1,0"),
+    lambda t: t.replace("0", "fAlse").replace("1", "TRUE"),
+    lambda t: t.replace("1,", "True ,"),
+    lambda t: '"' + t.strip().replace(",", '","').replace("\n", '"\n"') + '"\n',
+    lambda t: "Survey of 2020\n\n" + t,
+    lambda t: "Survey,,,\n,,,\n" + t,
+    lambda t: "sep=;\n" + t.replace(",", ";"),
+]
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("header", ["", HEADER])
+def test_every_style_gives_the_clean_result(read, style, header):
+    frame = read(style(header + CLEAN))
+    assert frame.to_numpy().tolist() == CELLS
+    assert frame.to_numpy().dtype == np.uint8
+    assert list(frame.columns) == (list("abcd") if header else [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("columns", [None, list("abcd")])
+@pytest.mark.parametrize("index", [False, True])
+def test_what_pandas_writes(tmp_path, columns, index):
+    frame = pd.DataFrame(CELLS, columns=columns, index=[5, 1, 9])
+    for name in ("d.csv", "d.csv.gz", "d.parquet"):
+        (frame.to_parquet if "parquet" in name else frame.to_csv)(tmp_path / name, index=index)
+        found = rp.load_data(tmp_path / name)
+        assert (found.to_numpy().tolist(), list(found.columns)) == (CELLS, list(frame.columns))
+
+
+def test_what_numpy_and_r_write(tmp_path, read):
+    np.save(tmp_path / "d.npy", np.array(CELLS, dtype=bool))
+    np.savetxt(tmp_path / "d.txt", CELLS, header="a b c d")
+    assert rp.load_data(tmp_path / "d.npy").to_numpy().tolist() == CELLS
+    assert rp.load_data(tmp_path / "d.txt").equals(read(HEADER + CLEAN))
+    assert read('"a" "b"\n"1" 0 1\n"2" 1 1\n').to_dict("list") == {"a": [0, 1], "b": [1, 1]}
+
+
+def test_small_tables(read):
+    assert read("1\n0\n").to_numpy().tolist() == [[1], [0]]
+    assert read("my unit\n1\n").to_dict("list") == {"my unit": [1]}
+    assert read("1,0,1").to_numpy().tolist() == [[1, 0, 1]]
+    assert read('"x, y",z\n1,0\n').to_dict("list") == {"x, y": [1], "z": [0]}
+    assert read("a,b,\n1,0,\n").to_dict("list") == {"a": [1], "b": [0]}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "no rows"),
+        (HEADER, {}, "no rows"),
+        (CLEAN + "0,1\n", {}, "line 4 has 2 cells"),
+        (CLEAN + "0,1,1,1,1\n", {}, "line 4 has 5 cells"),
+        ("0,1\n" + CLEAN, {}, "line 1 has 2 cells"),
+        ("O,1,1,0\n" + CLEAN, {}, "line 1, column 1 holds 'O'"),
+        ("2,2,2,2\n" + CLEAN, {}, "line 1, column 1 holds '2'"),
+        ("yes,no,no,yes\n" + CLEAN, {}, "line 1 is not data"),
+        ("a,b,c,1\n" + CLEAN, {}, "line 1 could be a header"),
+        ("2019,2020,2021,2022\n" + CLEAN, {}, "could be a header"),
+        ("0,1,2,3\n" + CLEAN, {"threshold": 0.5}, "could be a header"),
+        (HEADER + "w,x,y,z\n" + CLEAN, {}, "line 2, column 1"),
+        (HEADER + "\n0,0,256,0\n", {}, r"line 3, column 3 \('c'\) holds '256'"),
+        (CLEAN + "0,0.5,0,0\n", {}, "line 4, column 2 holds '0.5'.*threshold"),
+        (CLEAN + "0,inf,0,0\n", {"threshold": 0.5}, "line 4, column 2"),
+        (CLEAN + "0,,0,0\n", {"allow_missing": False}, "line 4, column 2 is missing"),
+        ("0,,1\n,,\n1,1,1\n", {}, "line 2 could be an empty row"),
+        ("n,a\n0,1\n1,1\n2,0\n", {}, "line 4, column 1.*index"),
+        ("n,a\n0,1\n1,1\n2,0\n", {"threshold": 0.5}, "looks like an index"),
+        ("é,b\n0,1\n".encode("latin-1"), {}, "UTF-8"),
+        (CLEAN.encode("utf-16"), {}, "UTF-8"),
+    ],
+)
+def test_anything_doubtful_is_an_error_with_its_place(read, text, options, message):
+    with pytest.raises(rp.InputError, match=f"d.csv: .*{message}"):
+        read(text, **options)
+
+
+def test_options(read):
+    assert read("0,127\n128,255\n", threshold=127).to_numpy().tolist() == [[0, 0], [1, 1]]
+    assert list(read("0,1\n1,1\n", header=True).shape) == [1, 2]
+    assert read("3,5,9\n", header=False, threshold=4).to_numpy().tolist() == [[0, 1, 1]]
+    assert read("id,B,a\nann,0,1\n", units=["a", "b"]).to_dict("list") == {"a": [1], "B": [0]}
+    gaps = read("1,,NA\n?,0,nan\nNA,NA,NA\n").to_numpy()
+    np.testing.assert_array_equal(gaps, [[1, np.nan, np.nan], [np.nan, 0, np.nan], [np.nan] * 3])
+
+
+def test_many_blocks_keep_their_order_and_line_numbers(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 500)
+    data = random_rows(1000, 9)
+    text = pd.DataFrame(data).to_csv(header=False, index=False)
+    assert np.array_equal(read(gzip.compress(text.encode()), "d.data.gz"), data)
+    with pytest.raises(rp.InputError, match="line 1001, column 9"):
+        read(text + "0,0,0,0,0,0,0,0,7\n" + text)

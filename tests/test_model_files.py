@@ -1,0 +1,341 @@
+"""Model files: our own, UAI, GraphML, and those that other packages write."""
+
+import gzip
+import inspect
+import math
+import os
+import pickle
+import sys
+
+import numpy as np
+import pytest
+import scipy.io
+from hypothesis import given, settings, strategies as st
+from oracle import close, models, random_rows, same_model, states
+
+import rbm_pgm as rp
+from rbm_pgm.io import native
+
+RBM = rp.RBM.random(5, 3, rng=0)
+W, A, B = RBM.weights, RBM.visible_bias, RBM.hidden_bias
+UAI = "MARKOV\n3\n2 2 2\n3\n1 0\n2 1 0\n2 0 1\n\n2\n1 3\n4\n1 2 3 4\n4\n0.5 1 1 2\n"
+
+
+def written(folder, text, name="model.uai"):
+    (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return folder / name
+
+
+@pytest.mark.parametrize("name", ["m.npz", "m.GraphML", "m.graphml.gz"])
+@given(rbm=models(smallest=1), guessed=st.booleans())
+def test_lossless_formats(tmp_path, name, rbm, guessed):
+    names = ["=1+1", "<a> &\"'", "é\n\t ", "0", "$x$"][: rbm.shape[0]]
+    rbm = rbm.replace(visible_names=names, layers_guessed=guessed)
+    rp.save(rbm, tmp_path / name)
+    assert rp.load(tmp_path / name) == rbm
+
+
+def test_format_version_1_opens(tmp_path):
+    """Written key by key as docs/formats.md has it, so that a change of format fails here."""
+    np.savez(
+        tmp_path / "v1.npz",
+        rbm_pgm_version=1,
+        weights=[[0.0, 2.0]],
+        visible_bias=[1.0],
+        hidden_bias=[3.0, 4.0],
+        mask=[[False, True]],
+        log_constant=5.0,
+        layers_guessed=False,
+        visible_names='["a\\u0000"]',
+        hidden_names='["b", "c"]',
+    )
+    names = {"visible_names": ["a\0"], "hidden_names": ["b", "c"]}
+    assert rp.load(tmp_path / "v1.npz") == rp.RBM(
+        [[0, 2]], [1], [3, 4], [[0, 1]], log_constant=5, **names
+    )
+    np.savez(tmp_path / "v9.npz", rbm_pgm_version=9)
+    with pytest.raises(rp.InputError, match="version 9.*upgrade"):
+        rp.load(tmp_path / "v9.npz")
+
+
+@pytest.mark.parametrize("name", ["m.uai", "m.uai.gz"])
+@given(rbm=models(scales=(0.0, 1.0, 40.0, 600.0), smallest=1))
+def test_uai_round_trip(tmp_path, name, rbm):
+    rp.write_uai(rbm, tmp_path / name, {"h0": 1}, tmp_path / "m.evid")
+    visible = [f"x{i}" for i in range(rbm.shape[0])]
+    found, evidence = rp.read_uai(tmp_path / name, tmp_path / "m.evid", visible=visible)
+    same_model(found.replace(visible_names=None, hidden_names=None), rbm)
+    assert evidence == {f"x{rbm.shape[0]}": 1}
+
+
+def test_pgmpy_reads_what_we_write(tmp_path):
+    from pgmpy.readwrite import UAIReader
+
+    rbm = rp.RBM([[-20, 0], [40, 0]], [0, 0], [0, 0], [[1, 0], [1, 0]])
+    rp.save(rbm, tmp_path / "m.uai")
+    close(rp.infer(rp.load(tmp_path / "m.uai")).log_z, rp.infer(rbm).log_z)
+    tables = [values for _, values in UAIReader(str(tmp_path / "m.uai")).tables]
+    close(np.log(np.array(tables[-2], dtype=float)), [0, 0, 0, -20])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        UAI,
+        UAI.replace("\n", "\r\n"),
+        UAI.replace(" ", "\t"),
+        UAI.replace("\n", " "),
+        "\ufeffc a comment\n" + UAI.lower().replace("1 3\n", "1e0 0.3E+1 # unary\nc\n"),
+    ],
+)
+def test_uai_as_people_save_it(tmp_path, text):
+    rbm = rp.load(written(tmp_path, text))
+    close(rp.infer(rbm).z, 2 * (1 * (1 * 0.5 + 3 * 1) + 3 * (2 * 1 + 4 * 2)))
+    assert rbm.layers_guessed
+
+
+def test_pins_and_entries_beyond_float64(tmp_path):
+    path = written(tmp_path, UAI.replace("1 3\n", "0 3\n"))
+    rbm, evidence = rp.read_uai(path)
+    assert (len(rbm.names), evidence, rp.load(path).names) == (3, {"x0": 1}, ("x2", "x1"))
+    close([rp.infer(rbm, evidence).z, rp.infer(rp.load(path)).z], 60)
+    with pytest.raises(rp.InputError, match="contradictory evidence: 'x0'"):
+        rp.read_uai(path, written(tmp_path, "1 0 0", "e.evid"))
+    rbm, evidence = rp.read_uai(written(tmp_path, UAI.replace("1 3\n", "1e-400 1e400\n")))
+    assert not evidence
+    close(rp.infer(rbm).log_z, 400 * math.log(10) + math.log(20))
+
+
+@pytest.mark.parametrize("text", ["2 0 1 2 0", "1\n2 0 1 2 0", "3 0 1\n2 0\n0 1"])
+def test_both_forms_of_evidence(tmp_path, text):
+    assert rp.read_uai(written(tmp_path, UAI), written(tmp_path, text, "e"))[1] == {
+        "x0": 1,
+        "x2": 0,
+    }
+
+
+@pytest.mark.parametrize(
+    ("model", "evidence", "message"),
+    [
+        ("", "0", "truncated"),
+        (UAI[:-4], "0", "truncated"),
+        (UAI[:22], "0", "truncated"),
+        ("MARKOV 1000000000000 2 2", "0", "claims 1,000,000,000,000 variables"),
+        ("MARKOV 1 2 1000000000000 1 0", "0", "claims 1,000,000,000,000 factors"),
+        (UAI + "7", "0", "follows the last table"),
+        (UAI.replace("2 2 2", "2 3 2"), "0", "x1 is not binary"),
+        (UAI.replace("2 1 0", "2 1 9"), "0", "factor 1 has the variable 9"),
+        (UAI.replace("2 1 0", "3 1 0 2"), "0", "factor 1 spans 3"),
+        (UAI.replace("2 1 0", "2 1 1"), "0", "odd cycle"),
+        (UAI.replace("1 2 3 4", "1 2 x 4"), "0", "'x', in the table of factor 1"),
+        (UAI.replace("1 2 3 4", "1 2 0 4"), "0", "holds a zero"),
+        (UAI.replace("1 2 3 4", "1 nan 3 4"), "0", "NaN"),
+        (UAI.replace("4\n1 2", "3\n1 2"), "0", "factor 1 has size 3, not 4"),
+        (UAI.replace("1 3\n", "0 0\n"), "0", "both its states"),
+        (UAI, "1 7 0", "unknown variable 7"),
+        (UAI, "1 0 2", "state 2"),
+        (UAI, "2 0 1 0 0", "contradictory"),
+        (UAI, "2 0 1", "truncated"),
+        (UAI, "2 1 0 1 1 0 0", "more than one sample"),
+    ],
+)
+def test_bad_uai_names_the_cause(tmp_path, model, evidence, message):
+    with pytest.raises(rp.InputError, match=message):
+        rp.read_uai(written(tmp_path, model), written(tmp_path, evidence, "e"))
+
+
+WORDS = st.sampled_from(
+    ["", "0", "1", "2", "3", "4", "-1", "-0", "1e999", "1e-999", "1e99999999999999999999", "nan", "inf",
+     "2.0", "1_0", "²", "٢", "c", "#", "9" * 5000, "MARKOV", "\0", "\n"]
+)  # fmt: skip
+
+
+@st.composite
+def mutated(draw, text):
+    words = text.split()
+    for _ in range(draw(st.integers(0, 3))):
+        at = draw(st.integers(0, len(words)))
+        words[at : at + draw(st.integers(0, 2))] = draw(st.lists(WORDS, max_size=2))
+    return " ".join(words).encode()
+
+
+@settings(max_examples=15 * settings().max_examples)
+@given(
+    model=mutated(UAI) | st.binary(), evidence=mutated("2 0 1 2 0") | st.just(b"0") | st.binary()
+)
+def test_fuzzed_uai_gives_a_model_or_an_input_error(tmp_path, model, evidence):
+    try:
+        rbm, seen = rp.read_uai(written(tmp_path, model), written(tmp_path, evidence, "e"))
+    except rp.InputError as error:
+        # The parser itself has to see the fault, not only the net around it.
+        assert not isinstance(error.__cause__, IndexError | TypeError | KeyError | AttributeError)
+    else:
+        assert math.isfinite(rp.infer(rbm, seen).log_z)
+
+
+@pytest.mark.parametrize("name", ["m.npz", "m.uai.gz", "m.graphml"])
+def test_a_cut_or_absent_file_is_named(tmp_path, name):
+    with pytest.raises(rp.InputError, match=f"{name}.*No such file"):
+        rp.load(tmp_path / name)
+    rp.save(RBM, tmp_path / name)
+    with pytest.raises(rp.InputError, match=f"{name}.*cut short"):
+        rp.load(written(tmp_path, (tmp_path / name).read_bytes()[:-40], name))
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path, monkeypatch):
+    def fail(rbm, file):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    rp.save(RBM, tmp_path / "m.npz")
+    monkeypatch.setattr(native, "write_native", fail)
+    with pytest.raises(rp.InputError, match="No space"):
+        rp.save(RBM.T, tmp_path / "m.npz")
+    assert (rp.load(tmp_path / "m.npz"), os.listdir(tmp_path)) == (RBM, ["m.npz"])
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("rbm_pgm.io.uai.MAX_CHARACTERS", 1000)
+    with pytest.raises(rp.TooLargeError, match="limit"):
+        rp.load(written(tmp_path, gzip.compress(b" " * 2000), "m.uai.gz"))
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+@pytest.mark.parametrize("name", ["m.npz", "m.pkl", "m.pt", "d.npy"])
+def test_nothing_is_unpickled(tmp_path, name):
+    trap, path = Trap(tmp_path / "sprung"), tmp_path / name
+    if name == "m.pt":
+        pytest.importorskip("torch").save({"W": trap}, path)
+    elif name == "m.pkl":
+        path.write_bytes(pickle.dumps(trap))
+    elif name == "m.npz":
+        np.savez(path, W=np.array([trap]), a=A, b=B)
+    else:
+        np.save(path, np.array([trap]))
+    with pytest.raises(rp.InputError):
+        (rp.load_data if name == "d.npy" else rp.load)(path)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_named_arrays_in_each_container(tmp_path):
+    import h5py
+    from safetensors.numpy import save_file
+
+    np.savez(tmp_path / "m.npz", W=W.T, bv=A, bh=B, notes=np.array([None]))
+    scipy.io.savemat(tmp_path / "m.mat", {"vishid": W, "visbiases": A, "hidbiases": B[:, None]})
+    scipy.io.savemat(tmp_path / "struct.mat", {"rbm": {"W": W, "a": A, "b": B}})
+    save_file(
+        {"rbm.weights": W.T.copy(), "rbm.visible_bias": A, "rbm.hidden_bias": B},
+        tmp_path / "m.safetensors",
+    )
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file["model/W"], file["model/vbias"], file["model/hbias"] = W, A, B
+    assert [rp.load(path) for path in tmp_path.iterdir()] == [RBM] * 5
+
+
+def test_unknown_names_and_square_matrices_say_what_to_pass():
+    with pytest.raises(rp.InputError, match=r"weights=.*'J \(5, 3\)', 'f \(5,\)'"):
+        rp.from_arrays({"J": W, "f": A, "g": B})
+    assert (
+        rp.from_arrays(
+            {"x": {"J": W.T, "f": A, "g": B}}, weights="J", visible_bias="f", hidden_bias="x.g"
+        )
+        == RBM
+    )
+    square = {"W": W[:3], "a": A[:3], "b": B}
+    with pytest.raises(rp.InputError, match=r"square.*orientation=.*'W \(3, 3\)'"):
+        rp.from_arrays(square)
+    close(rp.from_arrays(square, orientation="hidden-visible").weights, W[:3].T)
+    with pytest.raises(rp.InputError, match="several models"):
+        rp.from_arrays({"first": square, "second": square})
+    assert rp.from_arrays({"one": square, "two": {"W": W, "a": A, "b": B}}, weights="two.W") == RBM
+    with pytest.raises(rp.InputError, match="does not fit"):
+        rp.from_arrays({"W": W, "a": A, "b": B}, orientation="hidden-visible")
+
+
+def test_a_torch_checkpoint(tmp_path):
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Module()
+    for name, value in {"W": W.T, "v_bias": A[None], "h_bias": B}.items():
+        module.register_parameter(name, torch.nn.Parameter(torch.tensor(value).bfloat16()))
+    torch.save({"epoch": 3, "model": module.state_dict()}, tmp_path / "m.pt")
+    rbm, v = rp.load(tmp_path / "m.pt"), torch.tensor(states(5))
+    expected = torch.sigmoid(
+        torch.nn.functional.linear(v, module.W.double(), module.h_bias.double())
+    )
+    close(rbm.hidden_given(v), expected.detach())
+    assert rp.from_arrays(module) == rbm
+
+
+def test_an_rbms_file_gives_its_latest_model(tmp_path):
+    torch, rbms_io = pytest.importorskip("torch"), pytest.importorskip("rbms.io")
+    from rbms.bernoulli_bernoulli.classes import BBRBM
+
+    # Later releases of rbms want these as well.
+    later = {"learning_rate": torch.ones(1), "effective_time": np.zeros(1)}
+    later = {
+        k: v for k, v in later.items() if k in inspect.signature(rbms_io.save_model).parameters
+    }
+    for update in (9, 10):
+        model = BBRBM(*(torch.tensor(x) for x in (W[:3] * update, A[:3], B)))
+        rbms_io.save_model(
+            str(tmp_path / "m.h5"), model, model.init_chains(2), update, 0.0, **later
+        )
+    v, h = states(3), states(3)[::-1].copy()
+    close(
+        rp.load(tmp_path / "m.h5").energy(v, h),
+        model.compute_energy(torch.tensor(v), torch.tensor(h)),
+    )
+
+
+def test_rbms_spin_and_other_models(tmp_path):
+    import h5py
+
+    for kind in ("IIRBM", "PBRBM"):
+        with h5py.File(tmp_path / f"{kind}.h5", "w") as file:
+            file["model_type"] = kind
+            file.create_group("update_1/params").update(weight_matrix=W, vbias=A, hbias=B)
+    assert rp.load(tmp_path / "IIRBM.h5") == rp.from_ising(W, A, B)
+    with pytest.raises(rp.InputError, match="PBRBM"):
+        rp.load(tmp_path / "PBRBM.h5")
+
+
+def test_scikit_learn_both_ways():
+    from sklearn.neural_network import BernoulliRBM
+
+    data = random_rows(30, 4).astype(float)
+    fitted = BernoulliRBM(4, random_state=0).fit(data)
+    rbm = rp.from_sklearn(fitted)
+    close(rbm.free_energy(data), fitted._free_energy(data))
+    close(rp.to_sklearn(rbm).transform(data), fitted.transform(data))
+    with pytest.raises(rp.InputError, match="fitted"):
+        rp.from_sklearn(BernoulliRBM())
+
+
+@given(models(scales=(1.0, 40.0), smallest=1))
+def test_spins_and_dimod_keep_every_energy(rbm):
+    m, bits = rbm.shape[0], states(len(rbm.names))
+    energies, spins, ising = rbm.energy(bits[:, :m], bits[:, m:]), 2 * bits - 1, rp.to_ising(rbm)
+    pairs = ((spins[:, :m] @ ising.couplings) * spins[:, m:]).sum(axis=1)
+    close(
+        pairs + spins @ np.append(ising.visible_field, ising.hidden_field) + ising.log_constant,
+        -energies,
+    )
+    same_model(rp.from_ising(*ising), rbm)
+    for vartype, values in (("BINARY", bits), ("SPIN", spins)):
+        bqm = rp.to_dimod(rbm, vartype)
+        close(bqm.energies((values, rbm.names)), energies)
+        same_model(rp.from_dimod(bqm), rbm)
+
+
+def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(rp.MissingExtraError, match=r'pip install "\.\[hdf5\]"'):
+        rp.load(written(tmp_path, b"", "m.h5"))

@@ -1,0 +1,79 @@
+"""Sparse masks: orders, the choice of engine, and long models."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from oracle import close, from_networkx
+from scipy.special import logsumexp
+
+import rbm_pgm as rp
+from rbm_pgm.engines import ordering
+
+
+def chimera(side):
+    graph = nx.Graph()
+    for row, column, a in np.ndindex(side, side, 4):
+        graph.add_edges_from(((row, column, 0, a), (row, column, 1, b)) for b in range(4))
+        if row:
+            graph.add_edge((row, column, 0, a), (row - 1, column, 0, a))
+        if column:
+            graph.add_edge((row, column, 1, a), (row, column - 1, 1, a))
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("graph", "most_entries"),
+    [(nx.grid_2d_graph(20, 20), 2e8), (chimera(5), 1e9), (nx.balanced_tree(3, 5), 1000)],
+)
+def test_orders_are_good_whatever_the_numbering(graph, most_entries):
+    label = dict(zip(graph, np.random.default_rng(0).permutation(len(graph)), strict=True))
+    edges = np.array([(label[u], label[v]) for u, v in graph.edges], dtype=np.int64)
+    assert ordering.find_order(range(len(graph)), edges).entries < most_entries
+
+
+def test_a_long_chain_with_large_weights_matches_its_transfer_matrices():
+    rng, graph = np.random.default_rng(0), nx.path_graph(1500)
+    weights, biases = rng.uniform(-60, 60, 1499), rng.uniform(-30, 30, 1500)
+    nx.set_edge_attributes(graph, dict(zip(graph.edges, weights, strict=True)), "weight")
+    nx.set_node_attributes(graph, dict(enumerate(biases)), "bias")
+    message = np.array([0, biases[0]])
+    for weight, bias in zip(weights, biases[1:], strict=True):
+        message = logsumexp(message[:, None] + [[0, bias], [0, bias + weight]], axis=0)
+    p = rp.infer(rp.from_graph(graph))
+    assert p.engine == "tree"
+    assert p.log_z > 5000
+    close(p.log_z, logsumexp(message), p.log_z)
+    close(p.marginals.hidden[-1], np.exp(message[1] - logsumexp(message)))
+
+
+@pytest.mark.parametrize("graph", [nx.grid_2d_graph(11, 12), chimera(3)])
+def test_lattices_agree_with_pgmpy(graph):
+    rbm = from_networkx(graph, scale=20)
+    check = rp.crosscheck(rbm, {rbm.names[5]: 1})
+    assert check.ok
+    assert {"tree", "pgmpy"} <= set(check.engines)
+    assert check.errors["pair marginals"] < 1e-10
+
+
+def test_marginal_map_over_more_units_than_a_table_could_hold():
+    rbm = from_networkx(nx.path_graph(120))
+    best = rp.infer(rbm).marginal_map(rbm.visible_names)
+    assert best == rp.infer(rbm, engine="pgmpy").marginal_map(rbm.visible_names)
+    row = np.array(list(best.values()))
+    assert rbm.free_energy(row) <= rbm.free_energy(row ^ np.eye(60, dtype=int)).min()
+
+
+def test_auto_picks_for_each_component():
+    parts = nx.disjoint_union(nx.path_graph(200), nx.complete_bipartite_graph(9, 9))
+    rbm = from_networkx(nx.Graph(parts.edges))
+    p = rp.infer(rbm)
+    assert p.engine == "sweep+tree"
+    close(p.log_z, rp.infer(rbm, engine="pgmpy").log_z)
+
+
+def test_the_order_is_searched_for_once_a_mask(monkeypatch):
+    rbm = from_networkx(nx.grid_2d_graph(9, 13))
+    first = rp.infer(rbm).log_z
+    monkeypatch.setattr(ordering, "_Search", None)
+    assert rp.infer(rbm.replace(weights=rbm.weights * 2)).log_z != first
+    rp.likelihood_gradient(rbm, np.zeros(rbm.shape[0]), ambient=True)
