@@ -110,9 +110,8 @@ class RBMEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             )
             method = checks.one_of(self.method, "method for partial_fit", METHODS[:-1])
             decay = checks.finite_number(self.weight_decay, "weight_decay", 0)
-            self._learner = Learner(
-                start, mean, rng, method, checks.whole_number(self.k, "k"), decay
-            )
+            chains, k = (checks.whole_number(getattr(self, x), x) for x in ("batch_size", "k"))
+            self._learner = Learner(start, mean, rng, chains, method, k, decay)
         self._learner.update(batch, checks.finite_number(self.learning_rate, "learning_rate", 0))
         self._publish(self._learner.model())
         return self

@@ -54,7 +54,7 @@ def test_format_version_1_opens(tmp_path):
         [[0, 2]], [1], [3, 4], [[0, 1]], log_constant=5, **names
     )
     np.savez(tmp_path / "v9.npz", rbm_pgm_version=9)
-    with pytest.raises(rp.InputError, match="version 9.*upgrade"):
+    with pytest.raises(rp.InputError, match=r"version 9.*upgrade"):
         rp.load(tmp_path / "v9.npz")
 
 
@@ -145,8 +145,8 @@ def test_bad_uai_names_the_cause(tmp_path, model, evidence, message):
 
 
 WORDS = st.sampled_from(
-    ["", "0", "1", "2", "3", "4", "-1", "-0", "1e999", "1e-999", "1e99999999999999999999", "nan", "inf",
-     "2.0", "1_0", "²", "٢", "c", "#", "9" * 5000, "MARKOV", "\0", "\n"]
+    ["", "0", "1", "2", "3", "4", "-1", "-0", "1e999", "1e-999", "1e99999999999999999999", "nan",
+     "inf", "2.0", "1_0", "²", "٢", "c", "#", "9" * 5000, "MARKOV", "\0", "\n"]
 )  # fmt: skip
 
 

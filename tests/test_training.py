@@ -58,7 +58,7 @@ def test_a_sampled_step_averages_to_the_expected_one(centred):
     start, mean = rp.RBM.random(9, 3, rng=0), BARS.mean(axis=0)
 
     def stepped(method, batch):
-        learner = Learner(start, mean, np.random.default_rng(0), method, k=2, centred=centred)
+        learner = Learner(start, mean, np.random.default_rng(0), 1, method, k=2, centred=centred)
         learner.update(batch, 1.0)
         return np.append(learner.model().weights, learner.model().biases)
 
@@ -150,7 +150,7 @@ def test_partial_fit_learns():
 def hidden_mode():
     """Most of the mass is in a state that no slow cooling of the rest would find."""
     weights = np.full((200, 6), 2.0)
-    return rp.RBM(weights, np.full(200, -10.0), np.full(6, -68.0))
+    return rp.RBM(weights, np.zeros(200), np.full(6, -375.0))
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def observed_states(rbm: RBM, evidence: Evidence) -> Array:
     for unit, (name, state) in zip(units, pairs, strict=True):
         if not isinstance(state, Real | np.bool_) or state not in (0, 1):
             raise InputError(f"the evidence gives {name!r} the state {state!r}, not 0 or 1")
-        observed[unit] = state
+        observed[unit] = bool(state)
     return observed
 
 

@@ -91,7 +91,7 @@ def _best_order(units: tuple[int, ...], edge_bytes: bytes) -> Elimination | None
     for candidate in search.candidates(_graph(units, edges)):
         if candidate is not None and candidate.entries < search.bound:
             search.best, search.bound = candidate, candidate.entries
-        if search.operations > min(_MAX_OPERATIONS, search.bound / _ENTRIES_AN_OPERATION):
+        if search.operations >= min(_MAX_OPERATIONS, search.bound / _ENTRIES_AN_OPERATION):
             break
     return search.best
 

@@ -69,7 +69,7 @@ class RBMInference(Inference):
         elimination_order: Any = "MinFill",
         show_progress: bool = True,
     ) -> dict[Hashable, Any]:
-        """The likeliest states of `variables`, the rest summed out; of all unobserved by default."""
+        """The likeliest states of `variables` (by default all unobserved), the rest summed out."""
         variables = self._checked(() if variables is None else variables, evidence)
         variables = variables or [v for v in self._states if v not in (evidence or {})]
         posterior = self._posterior(evidence, virtual_evidence)
@@ -124,4 +124,4 @@ class RBMInference(Inference):
     def _factor(self, variables: list[Hashable], table: Any) -> DiscreteFactor:
         reversed_axes = [k for k, v in enumerate(variables) if self._listed[v] != self._states[v]]
         states = {variable: list(self._listed[variable]) for variable in variables}
-        return stock_factor(variables, np.flip(table, reversed_axes), states)
+        return stock_factor(variables, np.flip(table, tuple(reversed_axes)), states)

@@ -19,9 +19,9 @@ class CellRules(NamedTuple):
     def apply(self, frame: Any, place: Callable[[int, int], str]) -> Array:
         """A DataFrame's cells as uint8, or as float32 if some are missing."""
         numbers = as_numbers(frame)
-        if numbers.dtype.kind != "f" and self.threshold is None:
-            if numbers.min(initial=0) >= 0 and numbers.max(initial=0) <= 1:
-                return numbers.astype(np.uint8)
+        whole = numbers.dtype.kind != "f" and self.threshold is None
+        if whole and numbers.min(initial=0) >= 0 and numbers.max(initial=0) <= 1:
+            return numbers.astype(np.uint8)
         missing = np.isnan(numbers)
         if self.threshold is None:
             wrong, bits = (numbers != 0) & (numbers != 1), numbers == 1

@@ -70,7 +70,7 @@ def _read_hdf5(path: PathLike, options: dict[str, Any]) -> RBM:
         kind = file["model_type"].asstr()[()] if "model_type" in file else "BBRBM"
         if kind not in _RBMS_SPINS:
             raise InputError(f"it holds an rbms model of type {kind!r}, which is not a binary RBM")
-        options = {"orientation": "visible-hidden", "spins": _RBMS_SPINS[kind]} | options
+        options = {"orientation": "visible-hidden", "spins": _RBMS_SPINS[kind], **options}
         latest = file[updates[-1]]
         group = file if "weights" in options else latest.get("params", latest)
         return from_arrays(contents(group), **options)

@@ -23,7 +23,8 @@ def write_native(rbm: RBM, file: IO[bytes]) -> None:
     # JSON, because numpy's string arrays drop trailing NULs and pad every name to the longest.
     contents |= {key: json.dumps(getattr(rbm, key)) for key in _NAME_LISTS}
     save = np.savez if rbm.mask.all() else np.savez_compressed
-    save(file, **contents, **{VERSION_KEY: VERSION})
+    contents[VERSION_KEY] = VERSION
+    save(file, **contents)
 
 
 def from_native(arrays: dict[str, Array]) -> RBM:
@@ -34,8 +35,6 @@ def from_native(arrays: dict[str, Array]) -> RBM:
         )
     if absent := [key for key in _ARRAYS + _SCALARS + _NAME_LISTS if key not in arrays]:
         raise InputError(f"the file lacks {listing(absent)}")
-    return RBM(
-        *(arrays[key] for key in _ARRAYS),
-        **{key: arrays[key].item() for key in _SCALARS},
-        **{key: json.loads(arrays[key].item()) for key in _NAME_LISTS},
-    )
+    fields: dict[str, Any] = {key: arrays[key] for key in _ARRAYS}
+    fields |= {key: arrays[key].item() for key in _SCALARS}
+    return RBM(**fields, **{key: json.loads(arrays[key].item()) for key in _NAME_LISTS})

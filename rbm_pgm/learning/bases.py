@@ -76,8 +76,9 @@ def _heaviest_modes(rbm: RBM, hidden: Array) -> Modes:
         hidden = sigmoid(log_odds)
     entropy = softplus_sum(log_odds.copy()) - (hidden * log_odds).sum(axis=1)
     bounds = entropy - rbm.T._free_energy(hidden)
-    kept, unseen = [], np.ones(len(hidden), dtype=bool)
+    kept: list[int] = []
+    unseen = np.ones(len(hidden), dtype=bool)
     while unseen.any() and len(kept) < _MODES:
-        kept.append(np.where(unseen, bounds, -np.inf).argmax())
+        kept.append(int(np.where(unseen, bounds, -np.inf).argmax()))
         unseen &= np.abs(hidden - hidden[kept[-1]]).max(axis=1, initial=0) > _DISTINCT
     return Modes(hidden[kept], bounds[kept])

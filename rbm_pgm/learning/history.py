@@ -68,7 +68,9 @@ class Monitor:
         if epoch not in self._rows:
             prior, wanted = self._start._like(rbm), exact and self._exact
             means = [
-                rows.shares @ row_log_likelihoods(prior, rows) if rows and wanted else math.nan
+                float(rows.shares @ row_log_likelihoods(prior, rows))
+                if rows and wanted
+                else math.nan
                 for rows in self._data
             ]
             self._rows[epoch] = (epoch, time.perf_counter() - self._began, *means)

@@ -69,15 +69,16 @@ class _Racer:
         resolved = self.has_ess(_LEAST_ESS) and other.has_ess(_LEAST_ESS)
         return resolved and _is_below(self.last, other.last)
 
-    def widened(self) -> Estimate[float]:
+    def widened(self, rivals: list[_Racer]) -> Estimate[float]:
         """The last estimate, with the error that its own weights cannot show.
 
-        Few effective samples understate their spread, and a value that still moves between runs
-        may have further to go.
+        Few effective samples understate their spread, and a value that still moves between runs,
+        or that a rival exceeds, may have further to go.
         """
         last = self.last
         drift = last.value - self.estimates[-2].value if len(self.estimates) > 1 else 0.0
-        stderr = math.hypot(last.stderr * (1 + 5 / (last.ess or 1)), drift / 2)
+        gap = max(rival.last.value for rival in rivals if rival.estimates) - last.value
+        stderr = math.hypot(last.stderr * (1 + 5 / (last.ess or 1)), drift / 2, gap / 2)
         return Estimate(last.value, stderr, last.chains, last.steps, last.ess)
 
 
@@ -127,14 +128,14 @@ def ais(
     racers = _race(model, chains, generator, deadline)
     leader = _leader(racers, _LEAST_ESS)
     if leader is None:
-        ran = [racer.widened() for racer in racers if racer.estimates]
+        ran = [racer.widened(racers) for racer in racers if racer.estimates]
         best = max(ran, key=lambda estimate: estimate.value, default=None)
         raise ConvergenceError(
             f"AIS did not settle within {seconds:g} s; allow more with seconds= (--max-seconds)"
             + (f". The best so far, probably too low: {best}" if best else ""),
             best,
         )
-    return leader.widened()
+    return leader.widened(racers)
 
 
 def _race(rbm: RBM, chains: int, rng: np.random.Generator, deadline: float) -> list[_Racer]:

@@ -14,6 +14,8 @@ from rbm_pgm.views.statistics import data_statistics, on_edges
 
 _DEFAULT_TOTAL_CHAINS = 1000
 _BLOCK_CELLS = 1 << 17
+# An event never seen may still have had this expected count, at 95% confidence.
+_UNSEEN_FLIPS = 3
 
 
 def sampled_cd(
@@ -51,14 +53,17 @@ def sampled_cd(
         return visible, rbm._hidden_given(visible)
 
     negative = variance = positive * 0.0
+    highest = np.zeros(rbm.shape[1])
     step = max(64, _BLOCK_CELLS // max(*rbm.shape, 1))
     for place, block in rows.blocks():
         for first in range(0, len(block) * twins, step):
             picked = np.arange(first, min(first + step, len(block) * twins)) // twins
             start, shares = block[picked].astype(dtype), rows.shares[place][picked] / (2 * twins)
-            mean, spread = _twin_sums(*run(start), *run(start), shares[:, None])
+            (v, h), (u, g) = run(start), run(start)
+            mean, spread = _twin_sums(v, h, u, g, shares[:, None])
+            highest = np.maximum(highest, np.maximum(h, g).max(axis=0))
             negative, variance = negative + mean, variance + spread
-    variance += _unseen_flip(rbm, variance, negative, rows.shares.max() / (2 * twins))
+    variance += _unseen_flips(rbm, variance, highest, rows.shares.max() / (2 * twins))
     stderr = variance.map(lambda part: np.sqrt(part.clip(min=0)))
     total = 2 * twins * rows.count
     return Estimate(
@@ -76,13 +81,13 @@ def _twin_sums(v: Array, h: Array, u: Array, g: Array, shares: Array) -> tuple[G
     return mean, Gradient(pairs, shares[:, 0] ** 2 @ (only_v + only_u), apart.sum(axis=0))
 
 
-def _unseen_flip(rbm: RBM, variance: Gradient, negative: Gradient, share: float) -> Gradient:
-    """The variance of one more flip of a unit, in one chain.
+def _unseen_flips(rbm: RBM, variance: Gradient, highest: Array, share: float) -> Gradient:
+    """The variance of a few more flips of each unit, beside the `highest` hidden means seen.
 
     A unit that seldom flips may not have done so in any chain, and would then claim no error.
     """
     frozen = not variance.visible_bias.any()
     effect = np.minimum(np.abs(rbm.weights).max(axis=0, initial=0) / 4, 1.0)
-    pairs = np.broadcast_to(negative.hidden_bias + frozen * effect, rbm.shape)
+    pairs = np.broadcast_to(highest + frozen * effect, rbm.shape)
     flip = Gradient(pairs, np.ones(rbm.shape[0]), frozen * effect) * share
-    return flip.map(np.square)
+    return flip.map(np.square) * _UNSEEN_FLIPS

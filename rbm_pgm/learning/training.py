@@ -24,6 +24,7 @@ from rbm_pgm.learning.updates import Learner
 METHODS = ("pcd", "cd", "expected-cd", "exact")
 
 _DEFAULT_HIDDEN = 16
+_ENOUGH_CHAINS = 1000
 _DEFAULT_UPDATES = 10_000
 _DEFAULT_ITERATIONS = 500
 
@@ -59,6 +60,8 @@ def train(
         which has no use for `batch_size`, `learning_rate`, `decay` or `k`).
     epochs
         Passes over the data. By default enough for 10,000 updates, or 500 L-BFGS iterations.
+    batch_size
+        Rows for each update, and the number of persistent chains.
     learning_rate
         The first step size, on the mean update of a batch. With `decay` it falls linearly to 0.
         By default it is set from the spread of the data.
@@ -88,7 +91,9 @@ def train(
     rows = Rows(data, None if start is None else check_model(start).visible_names)
     table = rows.to_array()
     mean = table.mean(axis=0)
-    batch_size = min(checks.whole_number(batch_size, "batch_size"), len(table))
+    batch_size = checks.whole_number(batch_size, "batch_size")
+    # A small data set still needs many persistent chains, or their noise drives the weights.
+    chains = min(batch_size, max(len(table), _ENOUGH_CHAINS))
     if epochs is None:
         by_updates = math.ceil(_DEFAULT_UPDATES / math.ceil(len(table) / batch_size))
         epochs = _DEFAULT_ITERATIONS if method == "exact" else by_updates
@@ -124,7 +129,9 @@ def train(
                 offsets = mean * centred, rbm._hidden_given(mean) * centred
                 maximise_likelihood(prior, rows, offsets, weight_decay, epochs, stop_after)
             else:
-                learner = Learner(rbm, mean, generator, method, k, weight_decay, centred, budget)
+                learner = Learner(
+                    rbm, mean, generator, chains, method, k, weight_decay, centred, budget
+                )
                 for epoch in range(epochs):
                     left = (1 - epoch / epochs, 1 - (epoch + 1) / epochs) if decay else (1, 1)
                     learner.epoch(table, batch_size, *(learning_rate * share for share in left))
@@ -167,4 +174,5 @@ def first_model(
         visible_bias=np.log(on / (1 - on)),
         hidden_bias=-mean @ noise.weights,
         visible_names=rows.names,
+        hidden_names=None,
     )

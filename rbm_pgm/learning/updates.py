@@ -43,6 +43,7 @@ class Learner:
         start: RBM,
         data_mean: Array,
         rng: "np.random.Generator",
+        chains: int,
         method: str = "pcd",
         k: int = 1,
         weight_decay: float = 0.0,
@@ -59,7 +60,8 @@ class Learner:
         self._visible_offset = (data_mean * centred).astype(self.dtype)
         self._hidden_offset = (start._hidden_given(data_mean) * centred).astype(self.dtype)
         self._limit = max(_DIVERGED, 2 * self._largest())
-        self.chains: Array | None = None
+        self._chain_shape = chains, start.shape[0]
+        self._chains: Array | None = None
 
     def model(self) -> RBM:
         """The current model. Raises `ConvergenceError` if the parameters have diverged."""
@@ -106,9 +108,10 @@ class Learner:
 
     def _sampled_step(self, batch: Array, rate: float) -> tuple[Gradient, Array]:
         weights, rng, size = self._weights, self._rng, len(batch)
-        hidden = self.chains
+        hidden = self._chains
         if hidden is None:
-            hidden = half_step(batch.astype(self.dtype), weights, self._b, rng)
+            starts = batch if self._method == "cd" else np.resize(batch, self._chain_shape)
+            hidden = half_step(starts.astype(self.dtype), weights, self._b, rng)
         visible = half_step(hidden, weights.T, self._a, rng)
         for _ in range(self._k - 1):
             visible = half_step(half_step(visible, weights, self._b, rng), weights.T, self._a, rng)
@@ -117,7 +120,7 @@ class Learner:
         rows = np.concatenate([batch, visible], dtype=self.dtype)
         means = to_means(fields(rows, weights, self._b))
         if self._method == "pcd":
-            self.chains = draw(means[size:], rng)
+            self._chains = draw(means[size:], rng)
         signs = np.full(len(rows), -rate / len(visible), self.dtype)
         signs[:size] = rate / size
         hidden_mean = np.full(size, 1 / size, self.dtype) @ means[:size]

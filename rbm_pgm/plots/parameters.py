@@ -75,7 +75,9 @@ def plot_marginals(
         ("visible", rbm.visible_names, visible, 0, share),
         ("hidden", rbm.hidden_names, hidden, share + 0.03, 1 - share),
     )
-    centres, ticks, texts = [], [], []
+    centres: list[Any] = []
+    ticks: list[float] = []
+    texts: list[str] = []
     for label, names, means, left, span in layers:
         width = span / max(len(names), 1)
         centres.append(left + width * (np.arange(len(names)) + 0.5))

@@ -4,6 +4,8 @@ It is plain numpy, in place and in the dtype it is given: numpy's own exp is vec
 step is then mostly matrix products and random bits.
 """
 
+from typing import Any
+
 import numpy as np
 
 from rbm_pgm.core.arrays import Array
@@ -14,7 +16,7 @@ _MAX_FLOAT32_FIELD = 2000.0
 _BLOCK_CELLS = 1 << 16
 
 
-def chain_dtype(rbm: RBM) -> type:
+def chain_dtype(rbm: RBM) -> type[np.floating[Any]]:
     """float32, unless the model's fields are too large for it."""
     sizes = np.abs(rbm.weights)
     visible = sizes.sum(axis=1) + np.abs(rbm.visible_bias)
@@ -41,17 +43,18 @@ def to_means(log_odds: Array) -> Array:
 
 def draw(means: Array, rng: "np.random.Generator") -> Array:
     """Zeros and ones with these chances of 1, in the same dtype."""
-    if means.dtype == np.float32:
-        # Two 32-bit draws from each word, at a third of the cost of `rng.random`.
-        words = rng.integers(0, 1 << 64, (means.size + 1) // 2, dtype=np.uint64)
-        uniform = words.view(np.uint32)[: means.size].reshape(means.shape)
-        uniform >>= 9
-        uniform |= 0x3F800000
-        uniform = uniform.view(np.float32)
-        uniform -= np.float32(1 - 2.0**-24)
-    else:
-        uniform = rng.random(means.shape)
-    return np.less(uniform, means).astype(means.dtype)
+    uniform = _uniform32(means.size, rng) if means.dtype == np.float32 else rng.random(means.size)
+    return np.less(uniform.reshape(means.shape), means).astype(means.dtype)
+
+
+def _uniform32(count: int, rng: "np.random.Generator") -> Array:
+    """Two draws from each random word: 23 bits as the mantissa of a float in [1, 2), less 1."""
+    bits = rng.integers(0, 1 << 64, (count + 1) // 2, dtype=np.uint64).view(np.uint32)[:count]
+    bits >>= 9
+    bits |= 0x3F800000
+    uniform = bits.view(np.float32)
+    uniform -= np.float32(1 - 2.0**-24)
+    return uniform
 
 
 def half_step(given: Array, weights: Array, bias: Array, rng: "np.random.Generator") -> Array:

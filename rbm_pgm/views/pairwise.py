@@ -48,7 +48,7 @@ class PairwiseModel:
         self._weights.append(np.asarray(weights, dtype=np.float64))
 
     def add_tables(self, scopes: Any, logs: Any, arity: int) -> None:
-        """Add factors over `arity` variables, from the logs of their tables, last variable fastest."""
+        """Add factors over `arity` variables, from their log tables, last variable fastest."""
         logs = np.array(logs, dtype=np.float64).reshape(-1, 1 << arity)
         scopes = np.asarray(scopes, dtype=np.intp).reshape(len(logs), arity)
         if arity == 1:
@@ -177,7 +177,7 @@ class PairwiseModel:
         )
 
 
-def with_visible(rbm: RBM, visible: Iterable[str]) -> RBM:
+def with_visible(rbm: RBM, visible: Iterable[Hashable]) -> RBM:
     """The same distribution with exactly these units as its visible layer."""
     model = PairwiseModel(check_model(rbm).names)
     model.bias = rbm.biases

@@ -94,7 +94,10 @@ class Tree(Solver):
         return self._trace(Task("marginal_map", units), 1, np.zeros)[0, list(units)]
 
     def sample(self, count: int, rng: "np.random.Generator") -> Array:
-        return self._trace(Task("sample"), count, lambda shape: rng.logistic(0, 1 / _LN2, shape))
+        def thresholds(shape: tuple[int, int]) -> Array:
+            return rng.logistic(0, 1 / _LN2, shape)
+
+        return self._trace(Task("sample"), count, thresholds)
 
     def _trace(self, task: Task, count: int, thresholds: Callable[..., Array]) -> Array:
         from rbm_pgm.engines.tree.kernels import trace

@@ -1,0 +1,1 @@
+"""Speed against peers, each on the same input in the same run. See docs/performance.md."""

@@ -1,0 +1,121 @@
+"""The tree engine. The search for an order is timed on both sides."""
+
+import math
+
+import networkx as nx
+import numpy as np
+
+import rbm_pgm as rp
+from benchmarks.harness import Result, agree, best_time, cold_orders, job, model, on_graph, our_time
+
+
+def chimera(side):
+    graph = nx.Graph()
+    for row, column, a in np.ndindex(side, side, 4):
+        graph.add_edges_from(((row, column, 0, a), (row, column, 1, b)) for b in range(4))
+        graph.add_edges_from([((row, column, 0, a), (row - 1, column, 0, a))] * (row > 0))
+        graph.add_edges_from([((row, column, 1, a), (row, column - 1, 1, a))] * (column > 0))
+    return on_graph(graph)
+
+
+def local_fields(side, field, stride):
+    corners = range(0, side - field + 1, stride)
+    mask = np.zeros((side, side, len(corners), len(corners)), dtype=bool)
+    for (i, row), (j, column) in ((a, b) for a in enumerate(corners) for b in enumerate(corners)):
+        mask[row : row + field, column : column + field, i, j] = True
+    mask = mask.reshape(side * side, -1)
+    return rp.RBM.random(*mask.shape, rng=0, mask=mask)
+
+
+def cold(rbm, result):
+    cold_orders()
+    return getattr(rp.infer(rbm), result)
+
+
+@job("log Z, 26×26 image, 5×5 fields at stride 2", lambda: local_fields(26, 5, 2), None)
+@job("log Z, Chimera 5×5", lambda: chimera(5), None)
+@job("log Z, Grids_15 (200×200)", "uai/Grids_15.uai", 3)
+def log_z(source, target):
+    rbm, found = model(source), []
+    ours = our_time(lambda: found.append(cold(rbm, "log_z")))
+    import cotengra
+
+    tables = [np.exp([0, bias]) for bias in rbm.biases]
+    tables += [np.exp([[0, 0], [0, weight]]) for weight in rbm.edge_weights]
+    scopes = [(unit,) for unit in range(len(rbm.names))] + list(map(tuple, rbm.edge_units.tolist()))
+
+    def contract():
+        # A fresh optimiser is what optimize="auto" is on first use; the shared one keeps paths.
+        options = {"optimize": cotengra.AutoOptimizer(), "cache_expression": False}
+        value, exponent = cotengra.array_contract(
+            tables, scopes, (), strip_exponent=True, **options
+        )
+        found.append(math.log(value) + exponent * math.log(10) + rbm.log_constant)
+
+    peer = best_time(contract)
+    agree(found[0], found[-1])
+    return Result(ours, peer, "cotengra", faster=target)
+
+
+@job("marginals, Grids_15")
+def marginals_against_log_z():
+    rbm = model("uai/Grids_15.uai")
+    ours = our_time(lambda: cold(rbm, "marginals"))
+    return Result(ours, best_time(lambda: cold(rbm, "log_z")), "our log Z", within=5)
+
+
+@job("marginals, Chimera 4×4", lambda: chimera(4), None)
+@job("marginals, Grids_11 (50×50)", "uai/Grids_11.uai", 3)
+def marginals(source, target):
+    rbm, found = model(source), []
+    ours = our_time(lambda: cold(rbm, "marginals"))
+    from dwave.samplers import TreeDecompositionSampler
+
+    bqm = rp.to_dimod(rbm)
+    peer = best_time(lambda: found.append(TreeDecompositionSampler().sample(bqm, beta=1.0).info))
+    theirs = [found[-1]["variable_marginals"][name] for name in rbm.visible_names]
+    agree(rp.infer(rbm).marginals.visible, theirs)
+    return Result(ours, peer, "dwave-samplers", faster=target)
+
+
+@job("marginals through `RBMInference`, DBN_11")
+def drop_in():
+    rbm, found = model("uai/DBN_11.uai"), []
+    network = rp.to_markov_network(rbm)
+    ours = our_time(lambda: rp.RBMInference(network).query(rbm.names, joint=False))
+    import pyagrum
+
+    field = pyagrum.MarkovRandomField()
+    for name in rbm.names:
+        field.add(name, 2)
+    for factor in network.factors:
+        table = field.addFactor(factor.variables)
+        table[:] = factor.values.transpose([factor.variables.index(v) for v in table.names[::-1]])
+
+    def infer():
+        engine = pyagrum.ShaferShenoyMRFInference(field)
+        engine.makeInference()
+        found[:] = [engine.posterior(name)[1] for name in rbm.names]
+
+    peer = best_time(infer)
+    agree(np.concatenate(rp.infer(rbm).marginals[:2]), found)
+    return Result(ours, peer, "pyAgrum", faster=20)
+
+
+@job("marginals, 12×12, against stock pgmpy")
+def stock_pgmpy():
+    from rbm_pgm.views.pgmpy_classes import VariableElimination
+
+    rbm = model((12, 12, 1))
+    network = rp.to_markov_network(rbm)
+    ours = our_time(lambda: rp.RBMInference(network).query(rbm.names, joint=False))
+    stock = VariableElimination(network)
+    peer = best_time(lambda: [stock.query([name], show_progress=False) for name in rbm.names])
+    return Result(ours, peer, "pgmpy, one query a unit")
+
+
+@job("marginals, a chain of 4,000")
+def chain():
+    long, short = (on_graph(nx.path_graph(size)) for size in (4000, 400))
+    ours = our_time(lambda: cold(long, "marginals"))
+    return Result(ours, best_time(lambda: cold(short, "marginals")), "a chain of 400", within=12)
