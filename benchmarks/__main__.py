@@ -1,6 +1,7 @@
 """`python -m benchmarks [WORD...]` runs every job, or those whose name has one of the words.
 
-Each runs in a process of its own, and prints a row of a Markdown table.
+Each runs in a process of its own, and prints a row of a Markdown table. With no word, the reports
+that have tables of their own follow.
 """
 
 import subprocess
@@ -8,6 +9,8 @@ import sys
 
 from benchmarks import dense, files, harness, learning, sparse  # noqa: F401  (they register jobs)
 from rbm_pgm.core.text import duration
+
+REPORTS = ("survey", "estimates", "quality", "calibration")
 
 
 def row(name):
@@ -41,4 +44,6 @@ else:
     show(["---"] * 7)
     chosen = [name for name in harness.JOBS if any(w in name for w in sys.argv[1:] or [""])]
     runs = [subprocess.run([sys.executable, "-m", "benchmarks", "--one", name]) for name in chosen]
+    if not sys.argv[1:]:
+        runs += [subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]) for name in REPORTS]
     sys.exit(any(run.returncode for run in runs))

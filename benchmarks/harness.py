@@ -18,7 +18,7 @@ JOBS = {}
 
 
 class Result(NamedTuple):
-    """Our seconds and the peer's. `faster` wants peer/ours that high; `within`, ours/peer that low."""
+    """Two times. The target is peer/ours at least `faster`, or ours/peer at most `within`."""
 
     ours: float
     peer: float | None = None

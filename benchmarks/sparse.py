@@ -90,7 +90,8 @@ def drop_in():
         field.add(name, 2)
     for factor in network.factors:
         table = field.addFactor(factor.variables)
-        table[:] = factor.values.transpose([factor.variables.index(v) for v in table.names[::-1]])
+        axes = [factor.variables.index(name) for name in table.names[::-1]]
+        table[:] = factor.values.transpose(axes).copy()
 
     def infer():
         engine = pyagrum.ShaferShenoyMRFInference(field)

@@ -16,6 +16,7 @@ from rbm_pgm.core.units import merge_evidence, observed_states
 from rbm_pgm.engines.base import ONE_CALL
 from rbm_pgm.inference.posterior import Posterior, settings_for
 from rbm_pgm.io.models import load_with_pins
+from rbm_pgm.io.tables import read_table
 from rbm_pgm.io.uai import read_evidence
 
 _RANGE = re.compile(r"([a-z]+)(\d{1,9})(?:-|\.\.)\1?(\d{1,9})")
@@ -53,13 +54,12 @@ def with_known_layers(rbm: RBM) -> RBM:
 
 
 def data(arguments: Namespace, path: str, rbm: RBM | None = None) -> Any:
-    return rp.load_data(
-        path,
-        threshold=arguments.threshold,
-        header=arguments.header,
-        units=rbm.visible_names if rbm else None,
-        allow_missing=getattr(arguments, "missing", "error") == "marginalize",
-    )
+    """The cells in the order of the model's units; with no model, a frame with their names."""
+    threshold, header = arguments.threshold, arguments.header
+    if rbm is None:
+        return rp.load_data(path, threshold=threshold, header=header, allow_missing=False)
+    allow_missing = getattr(arguments, "missing", "error") == "marginalize"
+    return read_table(path, threshold, header, rbm.visible_names, allow_missing)[1]
 
 
 def budget(arguments: Namespace) -> rp.Budget | None:

@@ -12,7 +12,7 @@ from rbm_pgm.core.budget import Cost, available_threads
 # It is fixed by the kind of caller, never by what happens to be loaded, so that the same call
 # always takes the same route and gives the same bits.
 ONE_CALL = 1.0
-SOME_CALLS = 0.01
+SOME_CALLS = 0.002
 MANY_CALLS = 0.0
 
 

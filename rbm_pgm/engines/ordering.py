@@ -159,6 +159,12 @@ class _Search:
         yield self._finished(_copy(whole), _fill, 0)
         for front in fronts:
             yield self._after(Elimination([], []), whole, front)
+        # Local receptive fields do best with every pixel gone before the front starts.
+        for layer in _layers(graph):
+            rest = _copy(whole)
+            head = self.greedy(rest, _degree, 0, self._widest(), layer)
+            for _, front in scores:
+                yield self._after(head, rest, front)
         for seed in range(1, 1000):
             yield self._finished(_copy(whole), _fill if seed % 3 else _degree, seed)
 
@@ -236,6 +242,15 @@ class _Search:
         self.operations += 2 * len(rest)
         tail = self.follow(_copy(rest), [unit for unit in front if unit in rest])
         return tail and Elimination(head.units + tail.units, head.scopes + tail.scopes)
+
+
+def _layers(graph: nx.Graph) -> list[list[int]]:
+    """The two sides of the graph, the larger first."""
+    import networkx as nx
+
+    colours = nx.bipartite.color(graph)
+    sides = [[unit for unit in graph if colours[unit] == side] for side in (0, 1)]
+    return sorted(sides, key=len, reverse=True)
 
 
 def _stages(neighbours: Neighbours, front: list[int]) -> list[list[int]]:

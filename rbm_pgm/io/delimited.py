@@ -1,10 +1,11 @@
-"""CSV and its kin, parsed by pandas a block of lines at a time, on all cores."""
+"""CSV and its kin, parsed a block of lines at a time, on several cores."""
 
 import io
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from rbm_pgm.io.cells import CellRules, as_numbers
 from rbm_pgm.io.preamble import WHITE_SPACE, Line, Preamble, read_preamble, split
 
 MAX_LINE = 1 << 25
-_BLOCK_CHARACTERS = 1 << 23
+_BLOCK_CHARACTERS = 1 << 22
 _PREAMBLE_LINES = 20
 _MOST_THREADS = 4
+_BINARY_CELL = rb"[01](?:\.0*(?:[eE][+-]?0+)?)?"
 
 
 class DelimitedFile:
@@ -28,89 +30,125 @@ class DelimitedFile:
     def __init__(
         self, file: IO[str], rules: CellRules, header: bool | None, units: Sequence[str] | None
     ) -> None:
-        lines = _lines(file)
-        head = list(islice(lines, _PREAMBLE_LINES))
+        self._file, self._rules = file, rules
+        numbered = map(Line._make, enumerate(iter(self._read_line, ""), start=1))
+        head = list(islice((line for line in numbered if line.text.strip(" \n")), _PREAMBLE_LINES))
         filled = [line for line in head if line.text.strip(' \t\n;,"')]
         if not filled:
             raise InputError("it has no rows")
         shown = head[: head.index(filled[-1]) + 1]
-        self._rules = rules
         self._form = _selected(read_preamble(shown, header, rules.threshold is not None), units)
-        self._lines = chain(head[self._form.skipped :], lines)
         self.names = self._form.names
-        self.first_bare_line: int | None = None
+        self._head, self._head_length = head[self._form.skipped :], head[-1].number
+        self._bare_lines: list[int] = []
+        self._last_lines: list[int] = []
 
     def blocks(self) -> Iterator[Array]:
         threads = min(available_threads(), _MOST_THREADS)
         pending: deque[Future[Array]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for index, lines in enumerate(self._line_blocks()):
-                pending.append(pool.submit(self._parse, lines, index == 0))
+            for index, (first, data) in enumerate(self._chunks()):
+                pending.append(pool.submit(self._parse, data, first, index == 0))
                 if len(pending) > threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
 
-    def _line_blocks(self) -> Iterator[list[Line]]:
-        separator, width = self._form.separator, self._form.width
-        block, size, last_bare = [], 0, None
-        for line in self._lines:
-            if not line.text.strip(f' \n"{separator}'):
-                last_bare = last_bare or line.number
-                continue
-            # Bare rows after the last row of data are a spreadsheet's padding and nothing more.
-            self.first_bare_line = self.first_bare_line or last_bare
-            if (
-                line.text.count(separator) != width - 1
-                or '"' in line.text
-                or separator == WHITE_SPACE
-            ):
-                plain = separator == WHITE_SPACE and '"' not in line.text
-                cells = len(line.text.split() if plain else split(line.text, separator))
-                if cells != width:
-                    raise InputError(
-                        f"line {line.number} has {cells} cells, where others have {width}"
-                    )
-            block.append(line)
-            size += len(line.text)
-            if size > _BLOCK_CHARACTERS:
-                yield block
-                block, size = [], 0
-        if block:
-            yield block
+    def first_bare_line(self) -> int | None:
+        """The first row of bare separators, unless it is only padding after the last data."""
+        first = min(self._bare_lines, default=None)
+        return first if first and first < max(self._last_lines) else None
 
-    def _parse(self, lines: list[Line], is_first: bool) -> Array:
-        import pandas as pd
+    def _read_line(self) -> str:
+        text = self._file.readline(MAX_LINE)
+        if len(text) == MAX_LINE:
+            raise TooLargeError(f"a line is past the limit of {MAX_LINE:,} characters")
+        return text
 
-        form, text = self._form, "".join(line.text for line in lines)
-        frame = pd.read_csv(
-            io.BytesIO((text if form.separator == "," else text.replace(",", ".")).encode()),
-            sep=r"\s+" if form.separator == WHITE_SPACE else form.separator,
-            header=None,
-            skipinitialspace=True,
-            low_memory=False,
-        )
-        if frame.shape != (len(lines), form.width) or "\0" in text:
-            raise InputError(f"after line {lines[0].number}, a stray quote or NUL breaks the rows")
-        if form.columns != list(range(form.width)):
-            frame = frame.iloc[:, form.columns]
+    def _chunks(self) -> Iterator[tuple[int, bytes]]:
+        """Runs of whole lines, each with the number of its first."""
+        texts = {line.number: line.text.rstrip("\n") for line in self._head}
+        first = min(texts, default=self._head_length + 1)
+        text = "".join(texts.get(k, "") + "\n" for k in range(first, self._head_length + 1))
+        while text := text + self._file.read(_BLOCK_CHARACTERS) + self._read_line():
+            data = text.encode() if text.endswith("\n") else text.encode() + b"\n"
+            yield first, data
+            first += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            text = ""
+
+    def _parse(self, data: bytes, first: int, is_first: bool) -> Array:
+        cells = _aligned_cells(data, self._form) if self._rules.threshold is None else None
+        if cells is not None:
+            self._last_lines.append(first + len(cells) - 1)
+            return cells
+        numbers, lines = self._data_lines(data.decode(), first)
+        if not lines:
+            return np.empty((0, len(self._form.columns)), dtype=np.uint8)
+        frame = _frame(lines, self._form, numbers[0])
         if is_first and self._rules.threshold is not None:
             _refuse_index(frame, self.names)
 
         def place(row: int, column: int) -> str:
             heading = f" ({self.names[column]!r})" if self.names else ""
-            return f"line {lines[row].number}, column {form.columns[column] + 1}{heading}"
+            return f"line {numbers[row]}, column {self._form.columns[column] + 1}{heading}"
 
         return self._rules.apply(frame, place)
 
+    def _data_lines(self, text: str, first: int) -> tuple[list[int], list[str]]:
+        """The lines that are not empty. pandas would pad a short one with missing cells."""
+        separator, width = self._form.separator, self._form.width
+        numbers, lines, bare, filler = [], [], [], f' "{separator}'
+        for number, line in enumerate(text.split("\n"), start=first):
+            if not line.strip(filler):
+                bare += [number] * bool(line.strip(" "))
+                continue
+            if '"' in line:
+                cells = len(split(line, separator))
+            else:
+                cells = len(line.split()) if separator == WHITE_SPACE else line.count(separator) + 1
+            if cells != width:
+                raise InputError(f"line {number} has {cells} cells, where others have {width}")
+            numbers.append(number)
+            lines.append(line)
+        self._bare_lines += bare[:1]
+        self._last_lines += numbers[-1:]
+        return numbers, lines
 
-def _lines(file: IO[str]) -> Iterator[Line]:
-    """The lines that are not blank, numbered from 1."""
-    for number, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), start=1):
-        if len(text) == MAX_LINE:
-            raise TooLargeError(f"line {number} is past the limit of {MAX_LINE:,} characters")
-        if text.strip(" \n"):
-            yield Line(number, text)
+
+def _aligned_cells(data: bytes, form: Preamble) -> Array | None:
+    """The cells of lines that differ in nothing but their digits 0 and 1, as programs write them.
+
+    Such text is already a matrix of bytes, which numpy reads many times faster than any parser.
+    """
+    line = data[: data.index(b"\n") + 1]
+    gap = b" *" + re.escape(form.separator.encode()) + b" *"
+    if len(data) % len(line) or not re.fullmatch(
+        b"(?:%b%b)*+%b\n" % (_BINARY_CELL, gap, _BINARY_CELL), line
+    ):
+        return None
+    digits = np.array([cell.start() for cell in re.finditer(_BINARY_CELL, line)])
+    zeros, leeway = np.frombuffer(line, np.uint8).copy(), np.zeros(len(line), np.uint8)
+    zeros[digits], leeway[digits] = ord("0"), 1
+    changes = np.frombuffer(data, np.uint8).reshape(-1, len(line)) ^ zeros
+    if len(digits) != form.width or (changes.max(axis=0) > leeway).any():
+        return None
+    return changes.take(digits[form.columns], axis=1)
+
+
+def _frame(lines: list[str], form: Preamble, first: int) -> Any:
+    import pandas as pd
+
+    text = "\n".join(lines)
+    frame = pd.read_csv(
+        io.BytesIO((text if form.separator == "," else text.replace(",", ".")).encode()),
+        sep=r"\s+" if form.separator == WHITE_SPACE else form.separator,
+        header=None,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    if frame.shape != (len(lines), form.width) or "\0" in text:
+        raise InputError(f"from line {first} on, a stray quote or NUL breaks the rows")
+    return frame if form.columns == list(range(form.width)) else frame.iloc[:, form.columns]
 
 
 def _selected(form: Preamble, units: Sequence[str] | None) -> Preamble:

@@ -51,6 +51,18 @@ def load_data(
     """
     import pandas as pd
 
+    names, cells = read_table(path, threshold, header, units, allow_missing)
+    return pd.DataFrame(cells, columns=names, copy=False)
+
+
+def read_table(
+    path: PathLike,
+    threshold: float | None,
+    header: bool | None,
+    units: Sequence[str] | None,
+    allow_missing: bool,
+) -> tuple[list[str] | None, Array]:
+    """The names and the cells of `load_data`. Plain files are read without loading pandas."""
     if threshold is not None:
         threshold = finite_number(threshold, "threshold")
     rules, suffix = CellRules(threshold, allow_missing), suffix_of(path)
@@ -64,12 +76,12 @@ def load_data(
             with open_text(path) as file:
                 text = DelimitedFile(file, rules, header, units)
                 names, cells = text.names, _joined(text.blocks())
-            if text.first_bare_line and cells.dtype.kind == "f":
+            if (bare := text.first_bare_line()) and cells.dtype.kind == "f":
                 raise InputError(
-                    f"line {text.first_bare_line} could be an empty row or a row of missing "
+                    f"line {bare} could be an empty row or a row of missing "
                     "cells; delete it, or write NA in its cells"
                 )
-    return pd.DataFrame(cells, columns=names, copy=False)
+    return names, cells
 
 
 def _read_binary(path: PathLike, units: Sequence[str] | None) -> tuple[list[str] | None, Any]:
@@ -108,7 +120,7 @@ def _joined(blocks: Iterable[Array]) -> Array:
         size += block.nbytes
         _check_room(size)
         kept.append(block)
-    if not kept:
+    if not any(map(len, kept)):
         raise InputError("it has no rows")
     return np.concatenate(kept)
 

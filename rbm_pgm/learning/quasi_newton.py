@@ -24,6 +24,7 @@ def maximise_likelihood(
 ) -> None:
     """Call `stop_after` with the model of each iteration, until it says so or L-BFGS ends."""
     from scipy.optimize import minimize
+    from threadpoolctl import threadpool_limits
 
     first, mask = start.rbm, start.rbm.mask
 
@@ -52,16 +53,10 @@ def maximise_likelihood(
         if stop_after(model_at(change)):
             raise StopIteration
 
-    minimize(
-        loss,
-        np.zeros(first.n_edges + sum(first.shape)),
-        jac=True,
-        method="L-BFGS-B",
-        callback=after_iteration,
-        options={
-            "maxiter": iterations,
-            "maxfun": 20 * iterations + 20,
-            "ftol": 1e-12,
-            "gtol": 1e-7,
-        },
-    )
+    options = {"maxiter": iterations, "maxfun": 20 * iterations + 20, "ftol": 1e-12, "gtol": 1e-7}
+    origin = np.zeros(first.n_edges + sum(first.shape))
+    # numpy and scipy each bring a BLAS, whose idle threads spin against each other and the sweep.
+    with threadpool_limits(1, "blas"):
+        minimize(
+            loss, origin, jac=True, method="L-BFGS-B", callback=after_iteration, options=options
+        )

@@ -25,8 +25,8 @@ class PlainSlabs:
         scores = self._states @ bias[top:]
         if top:
             scores += bits_of(slab, top) @ bias[:top]
-        for place, fields in self._fields(slab):
-            scores[place] += np.maximum(fields, 0).sum(axis=1) if maximise else softplus_sum(fields)
+        for _, fields in self._fields(slab):
+            scores += np.maximum(fields, 0).sum(axis=1) if maximise else softplus_sum(fields)
         return (scores.max(), np.exp(scores - scores.max())) if maximise else normalise(scores)
 
     def moments(self, slabs: range) -> tuple[Array, Array]:
@@ -36,18 +36,19 @@ class PlainSlabs:
             totals[index], shares = self.shares(slab)
             weighted = np.concatenate([self._states.T * shares, shares[None]])
             moments[index, :, -1] = weighted.sum(axis=1)
-            for place, fields in self._fields(slab):
-                moments[index, :, :-1] += weighted[:, place] @ sigmoid(fields)
+            for units, fields in self._fields(slab):
+                moments[index, :, :-1][:, units] = weighted @ sigmoid(fields)
         return totals, moments
 
     def _fields(self, slab: int) -> Iterator[tuple[slice, Array]]:
-        """The visible fields of the slab's states, in chunks that stay in cache."""
+        """The visible fields of the slab's states, a few units at a time to stay in cache."""
         weights, bias, top = self._rbm.weights, self._rbm.visible_bias, self._top
         if top:
             bias = bias + weights[:, :top] @ bits_of(slab, top)
-        step = max(1, _CHUNK_TERMS // len(bias))
-        for start in range(0, len(self._states), step):
-            place = slice(start, start + step)
-            fields = self._states[place] @ weights[:, top:].T
-            fields += bias
-            yield place, fields
+        step = max(4, _CHUNK_TERMS // len(self._states))
+        for start in range(0, len(bias), step):
+            units = slice(start, start + step)
+            # Laid out unit by unit, so that numpy's inner loops run over the states.
+            fields = weights[units, top:] @ self._states.T
+            fields += bias[units, None]
+            yield units, fields.T
