@@ -35,6 +35,7 @@ STYLES = [
     lambda t: "\ufeff" + t.replace("\n", "\r\n"),
     lambda t: t.replace("\n", "\r"),
     lambda t: t.strip(),
+    lambda t: t.replace("\n", ",\n"),
     lambda t: "\n" + t.replace("\n", "\n\n"),
     lambda t: ",,,\n" + t.replace("\n", "\n,,,\n"),
     lambda t: t.replace("0", "0.0").replace("1", "1.000e+00"),
@@ -102,6 +103,7 @@ def test_small_tables(read):
         (CLEAN + "0,0.5,0,0\n", {}, "line 4, column 2 holds '0.5'.*threshold"),
         (CLEAN + "0,inf,0,0\n", {"threshold": 0.5}, "line 4, column 2"),
         (CLEAN + "0,,0,0\n", {"allow_missing": False}, "line 4, column 2 is missing"),
+        ("a,b,\n0,1,\n0,1,1\n", {}, "line 3 has a value in a last column"),
         ("0,,1\n,,\n1,1,1\n", {}, "line 2 could be an empty row"),
         ("n,a\n0,1\n1,1\n2,0\n", {}, "line 4, column 1.*index"),
         ("n,a\n0,1\n1,1\n2,0\n", {"threshold": 0.5}, "looks like an index"),
@@ -119,6 +121,7 @@ def test_options(read):
     assert list(read("0,1\n1,1\n", header=True).shape) == [1, 2]
     assert read("3,5,9\n", header=False, threshold=4).to_numpy().tolist() == [[0, 1, 1]]
     assert read("id,B,a\nann,0,1\n", units=["a", "b"]).to_dict("list") == {"a": [1], "B": [0]}
+    assert read("1,\n0,\n", units=["v0", "v1"])[1].isna().all()
     gaps = read("1,,NA\n?,0,nan\nNA,NA,NA\n").to_numpy()
     np.testing.assert_array_equal(gaps, [[1, np.nan, np.nan], [np.nan, 0, np.nan], [np.nan] * 3])
 

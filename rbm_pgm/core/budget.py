@@ -17,7 +17,8 @@ from rbm_pgm.core.text import byte_size, duration
 # Loading numba and its cached kernels, and loading pgmpy.
 NUMBA_START_SECONDS = 0.35
 PGMPY_START_SECONDS = 1.0
-LIBRARY_BYTES = 200e6
+NUMBA_BYTES = 200e6
+PGMPY_BYTES = 500e6  # It imports torch, where that is installed.
 
 
 class Cost(NamedTuple):

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from operator import mul
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rbm_pgm.core.arrays import Array
-from rbm_pgm.core.budget import LIBRARY_BYTES, PGMPY_START_SECONDS, Cost, progress
+from rbm_pgm.core.budget import PGMPY_BYTES, PGMPY_START_SECONDS, Cost, progress
 from rbm_pgm.core.model import RBM
 from rbm_pgm.core.units import FREE
 from rbm_pgm.engines import ordering
@@ -50,7 +50,8 @@ class PgmpyElimination(Solver):
         seconds = PGMPY_START_SECONDS * self._settings.start_up_share + 1e-3
         seconds += passes * order.entries * _SECONDS_AN_ENTRY + factors * _SECONDS_A_FACTOR
         seconds += task.draws * (factors + sum(map(len, order.scopes))) * 1e-8
-        memory = LIBRARY_BYTES + 5000.0 * factors + 10 * order.entries + 128 * 2.0**order.width
+        memory = PGMPY_BYTES + 5000.0 * factors + (8 + 4 * passes) * order.entries
+        memory += (96 + 32 * passes) * 2.0**order.width
         memory += task.draws * (2.0 * len(self._observed) + 64)
         return Cost(seconds, memory, f"{order.entries:.3g} table entries at width {order.width}")
 
@@ -61,7 +62,7 @@ class PgmpyElimination(Solver):
         result, messages, unit_of = self._eliminate(Task("moments"))
         units = self._observed.astype(np.float64)
         both: dict[tuple[int, int], float] = {}
-        # The joint of a bucket's variables, for each message that went into that bucket.
+        # For each message whose own bucket is yet to come, the marginal of its variables.
         above: dict[LogFactor, LogFactor] = {}
         with progress("pgmpy", sum(message.values.size for message in messages)) as advance:
             for message in reversed(messages):
@@ -69,8 +70,9 @@ class PgmpyElimination(Solver):
                 belief = reduce(mul, sorted(parts, key=lambda part: part.values.size))
                 belief = belief.divide(message)
                 if message in above:
-                    belief = belief * above.pop(message).onto(message.variables)
-                above |= {part: belief for part in parts if part.source}
+                    belief = belief * above.pop(message)
+                marginal = cache(belief.onto)
+                above |= {part: marginal(tuple(part.variables)) for part in parts if part.source}
                 table = np.exp(belief.values - belief.values.max())
                 on, unit = table[1].ravel() / table.sum(), unit_of[variable]
                 for other in message.variables[:-1]:

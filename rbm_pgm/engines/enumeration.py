@@ -11,7 +11,7 @@ from rbm_pgm.core.model import RBM
 from rbm_pgm.core.units import FREE
 from rbm_pgm.engines.base import Moments, Solver, Task
 
-_BLOCK = 512
+_BLOCK = 128
 _MAX_LAYER = 62
 
 
@@ -95,8 +95,8 @@ class Enumeration(Solver):
             return Cost(math.inf, math.inf, work)
         block_bits = _BLOCK.bit_length() - 1
         visible_blocks = power_of_two(int(free[block_bits:m].sum()))
-        listing = (power_of_two(m) + visible_blocks * power_of_two(n)) * (4e-8 + max(m, n) * 4e-9)
-        weighing = power_of_two(int(free.sum())) * (1e-8 if task.units else 3e-9)
+        listing = (power_of_two(m) + visible_blocks * power_of_two(n)) * (1.2e-7 + max(m, n) * 6e-9)
+        weighing = power_of_two(int(free.sum())) * (1.2e-8 if task.units else 4e-9)
         table = 24 * power_of_two(len(task.units))
         seconds = 2e-4 + 2 * listing + weighing + task.draws * 1e-6
         return Cost(seconds, 4e7 + table + task.draws * (20.0 * (m + n) + 64), work)

@@ -96,7 +96,7 @@ class DelimitedFile:
 
     def _data_lines(self, text: str, first: int) -> tuple[list[int], list[str]]:
         """The lines that are not empty. pandas would pad a short one with missing cells."""
-        separator, width = self._form.separator, self._form.width
+        separator, width, padding = self._form.separator, self._form.width, self._form.padding
         numbers, lines, bare, filler = [], [], [], f' "{separator}'
         for number, line in enumerate(text.split("\n"), start=first):
             if not line.strip(filler):
@@ -108,11 +108,21 @@ class DelimitedFile:
                 cells = len(line.split()) if separator == WHITE_SPACE else line.count(separator) + 1
             if cells != width:
                 raise InputError(f"line {number} has {cells} cells, where others have {width}")
+            if padding and line.rsplit(separator, padding)[1:] != [""] * padding:
+                _check_padding(split(line, separator)[-padding:], number)
             numbers.append(number)
             lines.append(line)
         self._bare_lines += bare[:1]
         self._last_lines += numbers[-1:]
         return numbers, lines
+
+
+def _check_padding(cells: list[str], line: int) -> None:
+    if any(cells):
+        raise InputError(
+            f"line {line} has a value in a last column that starts empty and has no heading; "
+            "give the column a heading, or write NA in its missing cells"
+        )
 
 
 def _aligned_cells(data: bytes, form: Preamble) -> Array | None:
@@ -130,7 +140,7 @@ def _aligned_cells(data: bytes, form: Preamble) -> Array | None:
     zeros, leeway = np.frombuffer(line, np.uint8).copy(), np.zeros(len(line), np.uint8)
     zeros[digits], leeway[digits] = ord("0"), 1
     changes = np.frombuffer(data, np.uint8).reshape(-1, len(line)) ^ zeros
-    if len(digits) != form.width or (changes.max(axis=0) > leeway).any():
+    if len(digits) != form.width or form.padding or (changes.max(axis=0) > leeway).any():
         return None
     return changes.take(digits[form.columns], axis=1)
 
@@ -152,16 +162,18 @@ def _frame(lines: list[str], form: Preamble, first: int) -> Any:
 
 
 def _selected(form: Preamble, units: Sequence[str] | None) -> Preamble:
-    """Keep the columns that the units call for, or else all that have a heading."""
+    """Keep the columns that the units call for."""
     if form.names is None:
-        return form
+        # The model's width shows an empty last column to be missing cells after all.
+        whole = units is not None and len(units) == form.width == len(form.columns) + form.padding
+        return form._replace(columns=list(range(form.width)), padding=0) if whole else form
     chosen = match_columns(form.names, units) if units else None
-    if chosen is None:
-        chosen = list(range(max(k for k, name in enumerate(form.names) if name) + 1))
-    names = [form.names[k] for k in chosen]
-    if "" in names:
-        raise InputError(f"column {form.columns[names.index('')] + 1} has no heading")
-    return form._replace(columns=[form.columns[k] for k in chosen], names=names)
+    if chosen is not None:
+        names = [form.names[k] for k in chosen]
+        return form._replace(columns=[form.columns[k] for k in chosen], names=names)
+    if "" in form.names:
+        raise InputError(f"column {form.columns[form.names.index('')] + 1} has no heading")
+    return form
 
 
 def _refuse_index(frame: Any, names: list[str] | None) -> None:

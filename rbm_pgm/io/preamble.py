@@ -30,6 +30,7 @@ class Preamble(NamedTuple):
     width: int
     columns: list[int]  # Those that hold data.
     names: list[str] | None  # Their headings.
+    padding: int = 0  # How many columns at the end come only from trailing separators.
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -41,7 +42,8 @@ def split(text: str, separator: str) -> list[str]:
 
 def read_preamble(lines: Sequence[Line], header: bool | None, grey: bool) -> Preamble:
     """Interpret the first non-blank lines. With `grey`, any number can be data."""
-    separator = next((s for s in "\t;," if s in lines[-1].text.strip(" \n")), WHITE_SPACE)
+    usual = (s for s in "\t;," if 2 * sum(s in line.text for line in lines) >= len(lines))
+    separator = next(usual, WHITE_SPACE)
     rows = [split(line.text, separator) for line in lines]
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     numbers = [[cell_number(cell.replace(",", ".")) for cell in row] for row in rows]
@@ -70,7 +72,10 @@ def read_preamble(lines: Sequence[Line], header: bool | None, grey: bool) -> Pre
     if header is None:
         header = is_text(first) or _is_numbered(lines[first], rows[first], numbers[first], grey)
     if not header:
-        return Preamble(separator, untitled, width, list(range(width)), None)
+        filled = [row for row in rows[first:] if any(row)]
+        padded = len(filled) > 1 and not any(row[-1] for row in filled)
+        padded = padded and any(row[-2:-1] != [""] for row in filled)
+        return Preamble(separator, untitled, width, list(range(width - padded)), None, int(padded))
     names = [lines[first].text.strip().strip('"')] if width == 1 else rows[first]
     return _with_header(Preamble(separator, first + 1, width, [], names), lines[first].number)
 
@@ -97,7 +102,8 @@ def _with_header(preamble: Preamble, line: int) -> Preamble:
             f"line {line} has {len(names)} headings, but the rows have {width} cells; "
             "remove the line if it is a title"
         )
-    columns = list(range(int(width > 1 and names[0].lower() in _INDEX_HEADINGS), width))
+    end = max((column + 1 for column, name in enumerate(names) if name), default=width)
+    columns = list(range(int(end > 1 and names[0].lower() in _INDEX_HEADINGS), end))
     kept = [names[column] for column in columns]
     if repeated := [name for name, count in Counter(kept).items() if count > 1 and name]:
         raise InputError(
@@ -105,4 +111,4 @@ def _with_header(preamble: Preamble, line: int) -> Preamble:
             "cells must be 0, 1, true or false"
         )
     numbered = kept == [str(k) for k in range(len(kept))]
-    return preamble._replace(columns=columns, names=None if numbered else kept)
+    return preamble._replace(columns=columns, names=None if numbered else kept, padding=width - end)

@@ -17,7 +17,7 @@ import numpy as np
 
 from rbm_pgm.core.arrays import Array, sigmoid, state_blocks
 from rbm_pgm.core.budget import (
-    LIBRARY_BYTES,
+    NUMBA_BYTES,
     NUMBA_START_SECONDS,
     Cost,
     available_threads,
@@ -47,7 +47,7 @@ def quadrature_cost(rbm: RBM, rows: Rows) -> Cost:
     nodes = float(np.ceil(_LAST_NODE / _spacings(rbm)).sum())
     seconds = nodes * m * (power_of_two(n) * _TERM_SECONDS + 2e-8) / available_threads()
     seconds += NUMBA_START_SECONDS / 10 + mixing_seconds(rows.count, n)
-    memory = LIBRARY_BYTES + 24 * power_of_two(n) + 3.0 * rows.count * m + 2000.0 * m + 100 * nodes
+    memory = NUMBA_BYTES + 24 * power_of_two(n) + 3.0 * rows.count * m + 2000.0 * m + 100 * nodes
     return Cost(seconds, memory, f"2^{n} states × {m} units × {nodes:.0f} quadrature nodes")
 
 

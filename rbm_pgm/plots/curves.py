@@ -8,7 +8,7 @@ from rbm_pgm.plots import canvas
 _BIAS_LINES = {
     "bias_norm": "norm of the bias",
     "max_bias": "largest entry",
-    "total_variation": "total variation, which bounds it",
+    "total_variation": "total variation, a bound on each entry",
 }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.errors import InputError, TooLargeError
 from rbm_pgm.core.extras import require
 from rbm_pgm.core.model import RBM
@@ -12,6 +13,7 @@ from rbm_pgm.inference.posterior import Posterior, infer
 from rbm_pgm.plots import canvas
 
 _MOST_EDGES = 1500
+_MOST_DISCS = 70
 
 
 def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Any = None) -> Any:
@@ -27,45 +29,15 @@ def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Any = None
     points = np.column_stack([np.arange(m + n) >= m, heights])
     title = [f"RBM {m}×{n}"]
 
-    strongest = np.argsort(np.abs(rbm.edge_weights))[-_MOST_EDGES:]
-    weights, scale = rbm.edge_weights[strongest], canvas.weight_scale(rbm.edge_weights)
-    if len(strongest) < rbm.n_edges:
-        title.append(f"the strongest {len(strongest):,} of {rbm.n_edges:,} edges")
-    thickness = float(np.clip(18 / np.sqrt(len(strongest) + 1), 0.4, 3))
-    lines = require("matplotlib.collections", "plot").LineCollection
-    segments, widths = (
-        points[rbm.edge_units[strongest]],
-        thickness * (0.3 + np.abs(weights) / scale.vmax),
-    )
-    # The middle of this map is grey, so an edge of weight 0 still shows.
-    edges = lines(segments, array=weights, cmap="coolwarm", norm=scale, linewidths=widths, zorder=1)
-    ax.add_collection(edges)
-    ax.figure.colorbar(edges, ax=ax, label="weight", shrink=0.7)
-
+    if rbm.n_edges > _MOST_EDGES:
+        title.append(f"the strongest {_MOST_EDGES:,} of {rbm.n_edges:,} edges")
+    _draw_edges(ax, points, rbm)
     try:
         shades = np.concatenate(posterior.marginals[:2])
     except TooLargeError:
         shades = np.zeros(m + n)
         title.append("marginals out of reach")
-    observed = posterior._observed != FREE
-    areas = np.repeat([np.clip(260 / max(count, 1), 2.0, 22) ** 2 for count in (m, n)], (m, n))
-    for chosen, marker, rim, width in (
-        (~observed, "o", "0.2", 0.8),
-        (observed, "s", canvas.OBSERVED_COLOUR, 2.2),
-    ):
-        nodes = ax.scatter(
-            *points[chosen].T,
-            s=areas[chosen],
-            c=shades[chosen],
-            cmap=canvas.MARGINAL_COLOURS,
-            vmin=0,
-            vmax=1,
-            marker=marker,
-            edgecolors=rim,
-            linewidths=width * np.where(areas[chosen] > 10, 1, 0.2),
-            zorder=2,
-        )
-    ax.figure.colorbar(nodes, ax=ax, label="P(unit = 1)", location="bottom", shrink=0.5, pad=0.02)
+    _draw_units(ax, points, shades, posterior._observed != FREE, np.repeat([m, n], [m, n]))
 
     for side, names in enumerate((rbm.visible_names, rbm.hidden_names)):
         for place, text in zip(*canvas.labels(names), strict=True):
@@ -84,6 +56,39 @@ def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Any = None
     ax.tick_params(length=0)
     ax.set_title(", ".join(title), fontsize=10)
     return ax
+
+
+def _draw_edges(ax: Any, points: Array, rbm: RBM) -> None:
+    strongest = np.argsort(np.abs(rbm.edge_weights))[-_MOST_EDGES:]
+    weights, scale = rbm.edge_weights[strongest], canvas.weight_scale(rbm.edge_weights)
+    thickness = np.clip(18 / np.sqrt(len(strongest) + 1), 0.4, 3)
+    edges = require("matplotlib.collections", "plot").LineCollection(
+        points[rbm.edge_units[strongest]],
+        array=weights,
+        cmap="coolwarm",  # Its middle is grey, so an edge of weight 0 still shows.
+        norm=scale,
+        linewidths=thickness * (0.3 + np.abs(weights) / scale.vmax),
+        zorder=1,
+    )
+    ax.add_collection(edges)
+    ax.figure.colorbar(edges, ax=ax, label="weight", shrink=0.7)
+
+
+def _draw_units(ax: Any, points: Array, shades: Array, observed: Array, layer_size: Array) -> None:
+    def draw(chosen: Array, **style: Any) -> Any:
+        shading = {"c": shades[chosen], "cmap": canvas.MARGINAL_COLOURS, "vmin": 0, "vmax": 1}
+        return ax.scatter(*points[chosen].T, zorder=2, **shading, **style)
+
+    roomy, areas = layer_size <= _MOST_DISCS, np.minimum(260 / layer_size, 22) ** 2
+    free, fixed, orange = roomy & ~observed, roomy & observed, canvas.OBSERVED_COLOUR
+    discs = draw(free, s=areas[free], edgecolors="0.2", linewidths=0.8)
+    draw(fixed, s=areas[fixed], marker="s", edgecolors=orange, linewidths=2.2)
+    if not roomy.all():
+        # Discs would hide each other, so a crowded layer is a strip, with its observed beside it.
+        draw(~roomy, s=250, marker="_", linewidths=0.8)
+        x, y = points[~roomy & observed].T
+        ax.scatter(x + np.where(x, 0.04, -0.04), y, s=25, marker="_", color=orange)
+    ax.figure.colorbar(discs, ax=ax, label="P(unit = 1)", location="bottom", shrink=0.5, pad=0.02)
 
 
 def as_posterior(model: RBM | Posterior, evidence: Evidence) -> Posterior:

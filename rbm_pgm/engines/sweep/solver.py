@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rbm_pgm.core.arrays import Array, bits_of, normalise
-from rbm_pgm.core.budget import LIBRARY_BYTES, NUMBA_START_SECONDS, Cost, power_of_two
+from rbm_pgm.core.budget import NUMBA_BYTES, NUMBA_START_SECONDS, Cost, power_of_two
 from rbm_pgm.core.model import RBM
 from rbm_pgm.engines.base import Moments, Settings, Solver, Task
 from rbm_pgm.engines.sweep import jobs, tables
@@ -44,7 +44,7 @@ class Sweep(Solver):
             layout, workers = layout_for(m, n), worker_count(self._settings)
             workers = min(workers, layout.blocks)
             seconds = NUMBA_START_SECONDS * self._settings.start_up_share
-            memory = LIBRARY_BYTES + 8.0 * m * ((4 << layout.low) + 8 * n)
+            memory = NUMBA_BYTES + 8.0 * m * ((4 << layout.low) + 8 * n)
             memory += workers * (4e6 + 400.0 * m * (layout.slabs_a_batch + n))
             seconds += self._compiled_seconds(task) / workers
         else:

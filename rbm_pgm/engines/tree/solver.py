@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbm_pgm.core.arrays import Array, sigmoid
-from rbm_pgm.core.budget import LIBRARY_BYTES, NUMBA_START_SECONDS, Cost, progress
+from rbm_pgm.core.budget import NUMBA_BYTES, NUMBA_START_SECONDS, Cost, progress
 from rbm_pgm.core.model import RBM
 from rbm_pgm.engines import ordering
 from rbm_pgm.engines.base import Moments, Settings, Solver, Task
@@ -17,9 +17,9 @@ from rbm_pgm.engines.tree.schedule import Schedule, schedule_for
 
 # Seconds a table entry on one core: for its sum, for each message read into it, and for keeping
 # its odds in fresh memory.
-_ENTRY = 5e-10
-_MESSAGE = 5e-10
-_ODDS = 8e-10
+_ENTRY = 9e-10
+_MESSAGE = 6e-10
+_ODDS = 4e-9
 _ENTRIES_A_CALL = 1 << 24
 _THRESHOLDS_A_CALL = 1 << 19
 _LN2 = math.log(2)
@@ -53,7 +53,7 @@ class Tree(Solver):
         sizes = np.diff(plan.odds_at).astype(np.float64)
         entries, width = sizes.sum(), plan.width.max()
         seconds = entries * _ENTRY + (sizes * np.diff(plan.child_start)).sum() * _MESSAGE
-        memory = LIBRARY_BYTES + 8.0 * plan.stack_size + 2000.0 * self._size
+        memory = NUMBA_BYTES + 8.0 * plan.stack_size + 2000.0 * self._size
         seconds += plan.stack_size * _ODDS
         if task.kind != "log_z":
             seconds = seconds * (2 if task.kind == "moments" else 1) + entries * _ODDS
