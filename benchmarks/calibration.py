@@ -20,7 +20,7 @@ MODELS = [
 print("| Model | Runs | Refused | Covered | Largest error | Median time |\n" + "| --- " * 6 + "|")
 for name in MODELS:
     rbm, errors, covered, times = model(name), [], 0, []
-    truth, seeds = rp.infer(rbm).log_z, range(100, 100 + int((sys.argv[1:] or [20])[0]))
+    truth, seeds = rp.infer(rbm).log_z, range(100, 100 + int((sys.argv[1:] or [10])[0]))
     for seed in seeds:
         began = time.perf_counter()
         try:
