@@ -103,7 +103,9 @@ class RBMEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         fitted = hasattr(self, "rbm_")
         rows = Rows(self._binary(X, reset=not fitted))
         batch = rows.to_array()
-        if not fitted or self._learner is None:
+        options = self.method, self.k, self.weight_decay, self.batch_size
+        if not fitted or self._learner is None or self._learner_options != options:
+            self._learner_options: tuple[Any, ...] = options
             rng, mean = self._generator(), batch.mean(axis=0)
             start = (
                 self.rbm_ if fitted else first_model(mean, rows, self.n_components, None, None, rng)

@@ -38,8 +38,8 @@ def networks(draw):
     """Built with pgmpy alone: named states, any node names, repeated and reversed scopes."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     left, right = ["a", 7, ("t", 1)][: draw(st.integers(1, 3))], ["x", "y", "z"]
-    choices = [["off", "on"], [0, 1], [1, 0], [-1, 1], [True, "maybe"]]
-    names = {node: choices[rng.integers(5)] for node in left + right}
+    choices = [["off", "on"], [0, 1], [1, 0], [-1, 1], [True, "maybe"], [False, True]]
+    names = {node: choices[rng.integers(6)] for node in left + right}
     scopes = [[node] for node in left + right]
     scopes += [
         [u, v][:: rng.choice([1, -1])]
@@ -131,6 +131,7 @@ def test_states_are_aligned_by_name():
         (network_of(factor("a", [1, -1])), "negative"),
         (network_of(factor("a", [1, np.nan])), "NaN"),
         (network_of(factor("a", a=["p", "q"]), factor("a", a=["r", "s"])), "name the states"),
+        (network_of(factor("a", a=[1, 0]), factor("a")), r"both \[0, 1\] and \[1, 0\]"),
         (nx.Graph(), "DiscreteMarkovNetwork"),
     ],
 )
@@ -163,6 +164,9 @@ def test_parallel_edges_add_and_bad_graphs_are_refused():
     assert rp.from_graph(graph).weights.tolist() == [[7]]
     with pytest.raises(rp.InputError, match=r"weight of edge \(0, 1\)"):
         rp.from_graph(nx.path_graph(2))
+    graph.nodes[0]["Bias"] = 0.5
+    with pytest.raises(rp.InputError, match="'Bias'"):
+        rp.from_graph(graph)
     with pytest.raises(rp.InputError, match="odd cycle of length 1"):
         rp.from_graph(nx.Graph([(0, 0, {"weight": 1})]))
 
@@ -197,6 +201,7 @@ def test_the_drop_in_matches_stock_pgmpy(network, data):
         asked,
         expected.state_names,
     )
+    assert repr(found.state_names) == repr(expected.state_names)
     close(found.values, expected.values)
     singles = stock.query(asked, evidence, joint=False, show_progress=False)
     for variable, single in ours.query(asked, evidence, joint=False).items():

@@ -122,6 +122,10 @@ def test_train_keeps_the_column_names(command):
     assert command(*arguments, "--plot", "curve.svg")[0] == 0
     assert rp.load("t.npz") == rp.train(rp.load_data("named.csv"), 2, rng=1, epochs=3).rbm
     assert rp.load("t.npz").visible_names == ("a b", "=c", "h0", "é")
+    pd.DataFrame(DATA, columns=list("abcd")).to_csv("named.csv", index=False)
+    arguments = ["--start", "m.uai", "--visible", "x0-x3", "--epochs", 1]
+    assert command("train", "named.csv", "-o", "t.npz", *arguments)[0] == 0
+    assert rp.load("t.npz").visible_names == tuple("abcd")
 
 
 @pytest.mark.parametrize(
@@ -141,6 +145,8 @@ def test_train_keeps_the_column_names(command):
         ("convert m.npz m.txt", "cannot write this format"),
         ("convert m.npz no/m.uai", "folder"),
         ("score m.npz d.csv -o d.csv", "also an input"),
+        ("score example d.csv -o m.npz", ".csv"),
+        ("train d.csv -o t.npz --start m.uai", "--visible"),
         ("score example d.csv", "4 columns for 9 units"),
         ("cd-bias m.npz d.csv -k 1.5", "positive integer"),
         ("cd-bias m.uai d.csv", "--visible"),

@@ -49,6 +49,14 @@ def test_a_fault_in_an_engine_is_caught(monkeypatch, engine, method, fault, caug
     assert caught_in in failing(rp.crosscheck(RBM, EVIDENCE, data=random_rows(4, 6)))
 
 
+def test_large_terms_that_cancel_raise_no_false_alarm():
+    weights = np.random.default_rng(0).uniform(1.5, 3, (784, 10))
+    rbm = rp.RBM(weights, -weights.sum(axis=1) / 2, -weights.sum(axis=0) / 2)
+    first, again = rp.crosscheck(rbm), rp.crosscheck(rbm)
+    assert first.ok
+    assert first.errors == again.errors
+
+
 def test_a_fault_in_clamping_is_caught(monkeypatch):
     sound = reductions.clamp_states
     monkeypatch.setattr(reductions, "clamp_states", lambda *a: sound(*a).replace(log_constant=0))

@@ -73,7 +73,9 @@ def test_what_numpy_and_r_write(tmp_path, read):
     np.savetxt(tmp_path / "d.txt", CELLS, header="a b c d")
     assert rp.load_data(tmp_path / "d.npy").to_numpy().tolist() == CELLS
     assert rp.load_data(tmp_path / "d.txt").equals(read(HEADER + CLEAN))
-    assert read('"a" "b"\n"1" 0 1\n"2" 1 1\n').to_dict("list") == {"a": [0, 1], "b": [1, 1]}
+    for separator in " \t,":
+        text = '"a" "b"\n"1" 0 1\n"2" 1 1\n'.replace(" ", separator)
+        assert read(text).to_dict("list") == {"a": [0, 1], "b": [1, 1]}
 
 
 def test_small_tables(read):
@@ -92,8 +94,8 @@ def test_small_tables(read):
         (CLEAN + "0,1\n", {}, "line 4 has 2 cells"),
         (CLEAN + "0,1,1,1,1\n", {}, "line 4 has 5 cells"),
         ("0,1\n" + CLEAN, {}, "line 1 has 2 cells"),
-        ("O,1,1,0\n" + CLEAN, {}, "line 1, column 1 holds 'O'"),
-        ("2,2,2,2\n" + CLEAN, {}, "line 1, column 1 holds '2'"),
+        ("O,1,1,0\n" + CLEAN, {}, "line 1, column 1 .*--header.*holds 'O'"),
+        ("2,2,2,2\n" + CLEAN, {}, "line 1, column 1 .*holds '2'"),
         ("yes,no,no,yes\n" + CLEAN, {}, "line 1 is not data"),
         ("a,b,c,1\n" + CLEAN, {}, "line 1 could be a header"),
         ("2019,2020,2021,2022\n" + CLEAN, {}, "could be a header"),
@@ -103,6 +105,15 @@ def test_small_tables(read):
         (CLEAN + "0,0.5,0,0\n", {}, "line 4, column 2 holds '0.5'.*threshold"),
         (CLEAN + "0,inf,0,0\n", {"threshold": 0.5}, "line 4, column 2"),
         (CLEAN + "0,,0,0\n", {"allow_missing": False}, "line 4, column 2 is missing"),
+        ("My data\n1 1 0\n0 0 1\n", {}, "line 1 has 2 headings.*title"),
+        ("# test set\n1 1 0\n0 0 1\n", {}, "line 1 has 2 headings.*title"),
+        ('"Do you\nsmoke?",b\n1,0\n', {}, "line 1 leaves a quote open"),
+        ("0,,1\n1,1,1\n,,\n", {}, "line 3 could be an empty row"),
+        ("label,p\n7,0\n2,200\n", {"threshold": 127}, "'label' looks like"),
+        ("2,0.3\n0,0.9\n1,0.1\n", {"threshold": 0.5}, "looks like an index"),
+        ("a\tb\n1,000\t0\n", {"threshold": 127}, "decimals or thousands"),
+        (CLEAN, {"threshold": 127}, "same side of the threshold"),
+        ("a,b,label\n0,1,7\n", {"units": ["v0", "v1"]}, "3 columns for 2 units.*'label'"),
         ("a,b,\n0,1,\n0,1,1\n", {}, "line 3 has a value in a last column"),
         ("0,,1\n,,\n1,1,1\n", {}, "line 2 could be an empty row"),
         ("n,a\n0,1\n1,1\n2,0\n", {}, "line 4, column 1.*index"),
@@ -122,6 +133,8 @@ def test_options(read):
     assert read("3,5,9\n", header=False, threshold=4).to_numpy().tolist() == [[0, 1, 1]]
     assert read("id,B,a\nann,0,1\n", units=["a", "b"]).to_dict("list") == {"a": [1], "B": [0]}
     assert read("1,\n0,\n", units=["v0", "v1"])[1].isna().all()
+    assert read("a,tags\n1,x;y\n0,x;y\n", units=["a"]).to_dict("list") == {"a": [1, 0]}
+    assert read("1 0 1\t\n0 1 1\t\n").shape == (2, 3)
     gaps = read("1,,NA\n?,0,nan\nNA,NA,NA\n").to_numpy()
     np.testing.assert_array_equal(gaps, [[1, np.nan, np.nan], [np.nan, 0, np.nan], [np.nan] * 3])
 

@@ -165,6 +165,22 @@ def test_columns_are_matched_to_the_users_names():
         rp.log_likelihood(named, frame.rename(columns={"ache": "pain"}))
 
 
+def test_names_are_never_passed_over_for_positions():
+    import pyarrow
+
+    data = random_rows(5, 3)
+    named, frame = RBM.replace(visible_names=["x1", "x2", "x3"]), pd.DataFrame(data)
+    table = pyarrow.table(frame.set_axis(named.visible_names, axis=1).iloc[:, ::-1])
+    close(rp.log_likelihood(named, table), rp.log_likelihood(RBM, data))
+    close(
+        rp.log_likelihood(RBM, frame.set_axis(["V1", "V2", "V3"], axis=1)),
+        rp.log_likelihood(RBM, data),
+    )
+    for headings in (["y", "x1", "x2"], ["x2", "x3", "x4"], ["x3", "x1", 0]):
+        with pytest.raises(rp.InputError, match="no column for"):
+            rp.log_likelihood(named, frame.set_axis(headings, axis=1))
+
+
 def test_names_stay_text_in_terminals_and_notebooks():
     rbm = RBM.replace(visible_names=["<script>", "\x1b[2J", "$x$"])
     assert "\x1b" not in repr(rbm)

@@ -256,6 +256,8 @@ def test_unknown_names_and_square_matrices_say_what_to_pass():
     with pytest.raises(rp.InputError, match="several models"):
         rp.from_arrays({"first": square, "second": square})
     assert rp.from_arrays({"one": square, "two": {"W": W, "a": A, "b": B}}, weights="two.W") == RBM
+    with pytest.raises(rp.InputError, match="'sigma' lies beside"):
+        rp.from_arrays({"W": W, "a": A, "b": B, "sigma": A})
     with pytest.raises(rp.InputError, match="does not fit"):
         rp.from_arrays({"W": W, "a": A, "b": B}, orientation="hidden-visible")
 
@@ -272,6 +274,11 @@ def test_a_torch_checkpoint(tmp_path):
     )
     close(rbm.hidden_given(v), expected.detach())
     assert rp.from_arrays(module) == rbm
+    pytest.importorskip("safetensors.torch").save_file(
+        {key: value.contiguous() for key, value in module.state_dict().items()},
+        tmp_path / "m.safetensors",
+    )
+    assert rp.load(tmp_path / "m.safetensors") == rbm
 
 
 def test_an_rbms_file_gives_its_latest_model(tmp_path):

@@ -143,6 +143,12 @@ def test_a_checkpoint_serves_every_pass_and_no_other_question(expected, tmp_path
         rp.infer(RBM, checkpoint=tmp_path / "m.npz")
 
 
+def test_many_small_components_do_not_each_rewrite_the_checkpoint(tmp_path):
+    rbm = rp.RBM.random(50, 50, rng=0, mask=np.eye(50))
+    assert rp.infer(rbm, checkpoint=tmp_path / "run.ckpt").log_z == rp.infer(rbm).log_z
+    assert len(np.load(tmp_path / "run.ckpt").files) < 10
+
+
 def test_a_damaged_checkpoint_never_gives_a_wrong_answer(tmp_path):
     path, rbm = tmp_path / "run.ckpt", rp.RBM.random(5, 4, rng=0)
     log_z, whole = rp.infer(rbm, checkpoint=path).log_z, path.read_bytes()

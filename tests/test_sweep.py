@@ -41,6 +41,8 @@ def check_against_definition(rbm):
     close(found.marginals.pairs, (on.T * p) @ hidden, scale)
     best = float((fields.clip(min=0).sum(axis=1) + hidden @ rbm.hidden_bias).max())
     close(-rbm.energy(*found.map()), best, best)
+    likeliest = found.marginal_map(rbm.hidden_names[::-1])
+    assert list(likeliest.values())[::-1] == hidden[logs.argmax()].tolist()
     close(rp.infer(rbm.T, engine="sweep").marginals.pairs, found.marginals.pairs.T, scale)
 
 

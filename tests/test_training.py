@@ -105,6 +105,11 @@ def test_monitoring_is_skipped_or_refused_beyond_reach():
             rp.train(data, 60, epochs=1, **options)
 
 
+def test_a_default_run_of_many_hours_is_refused():
+    with pytest.raises(rp.TooLargeError, match="set epochs"):
+        rp.train(random_rows(20, 784), method="expected-cd")
+
+
 @parametrize_with_checks([rp.RBMEstimator(3, n_iter=2, threshold=0.5)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -26,6 +26,8 @@ _CONNECT_SECONDS = 10
 def model_with_pins(arguments: Namespace) -> tuple[RBM, dict[str, int]]:
     visible = None if arguments.visible is None else list(_unit_list(arguments.visible))
     if arguments.model == EXAMPLE:
+        if arguments.keys or arguments.orientation or arguments.spins:
+            raise InputError("--keys, --orientation and --spins are for files of named arrays")
         rbm = rp.example_model()
         return rbm if visible is None else rp.with_visible(rbm, visible), {}
     keys = dict(zip(("weights", "visible_bias", "hidden_bias"), arguments.keys or (), strict=False))
@@ -53,13 +55,17 @@ def with_known_layers(rbm: RBM) -> RBM:
     return rbm
 
 
-def data(arguments: Namespace, path: str, rbm: RBM | None = None) -> Any:
-    """The cells in the order of the model's units; with no model, a frame with their names."""
-    threshold, header = arguments.threshold, arguments.header
-    if rbm is None:
-        return rp.load_data(path, threshold=threshold, header=header, allow_missing=False)
+def data(arguments: Namespace, path: str, rbm: RBM) -> Any:
+    """The cells alone, in the order of the model's units, which spares loading pandas."""
     allow_missing = getattr(arguments, "missing", "error") == "marginalize"
-    return read_table(path, threshold, header, rbm.visible_names, allow_missing)[1]
+    options = arguments.threshold, arguments.header, rbm.visible_names, allow_missing
+    return read_table(path, *options)[1]
+
+
+def named_data(arguments: Namespace, path: str, rbm: RBM | None) -> Any:
+    options = {"threshold": arguments.threshold, "header": arguments.header}
+    units = rbm.visible_names if rbm else None
+    return rp.load_data(path, **options, units=units, allow_missing=False)
 
 
 def budget(arguments: Namespace) -> rp.Budget | None:

@@ -9,7 +9,7 @@ from rbm_pgm.cli import inputs
 from rbm_pgm.cli.main import INTERRUPTED
 from rbm_pgm.cli.outputs import check_output, check_picture, estimate_fields, report, save_picture
 from rbm_pgm.core.errors import InputError
-from rbm_pgm.core.files import is_gzipped, writing
+from rbm_pgm.core.files import is_gzipped, suffix_of, writing
 from rbm_pgm.core.text import Table, printable
 from rbm_pgm.engines.base import Task
 from rbm_pgm.io.models import check_destination
@@ -21,6 +21,8 @@ _TRAINING_OPTIONS = ("n_hidden", "epochs", "batch_size", "learning_rate", "weigh
 def score(arguments: Namespace) -> None:
     rbm = inputs.model_for_data(arguments)
     if arguments.output:
+        if suffix_of(arguments.output) not in (".csv", ".tsv", ".txt"):
+            raise InputError(f"{arguments.output}: the rows' values go to .csv, .tsv or .txt")
         check_output(arguments.output, arguments.data, arguments.model)
     with inputs.posterior(arguments, rbm, {}) as prior:
         if not arguments.ais:
@@ -67,18 +69,16 @@ def train(arguments: Namespace) -> int:
     check_destination(arguments.output)
     if arguments.plot:
         check_picture(arguments.plot)
-    start = rp.load(arguments.start) if arguments.start else None
-    if start and start.layers_guessed:
-        raise InputError("--start does not say which layer is visible; convert it with --visible")
+    start = inputs.model_for_data(arguments) if arguments.model else None
     options = {
         key: value for key in _TRAINING_OPTIONS if (value := vars(arguments)[key]) is not None
     }
     training = rp.train(
-        inputs.data(arguments, arguments.data, start),
+        inputs.named_data(arguments, arguments.data, start),
         method=arguments.method,
         rng=arguments.seed,
         start=start,
-        validation=inputs.data(arguments, arguments.validation, start)
+        validation=inputs.named_data(arguments, arguments.validation, start)
         if arguments.validation
         else None,
         monitor=True if arguments.plot else None,

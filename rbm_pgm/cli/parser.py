@@ -6,10 +6,11 @@ from typing import Any, NoReturn
 
 from rbm_pgm import __version__
 from rbm_pgm.core.errors import InputError
+from rbm_pgm.inference.planning import TASKS
+from rbm_pgm.inference.posterior import ENGINES
+from rbm_pgm.interop.arrays import ORIENTATIONS
 
 EXAMPLE = "example"
-
-_ENGINES = ("auto", "sweep", "tree", "pgmpy", "enumeration")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,7 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("units", nargs="*", metavar="UNIT", help="the units of the joint table")
 
     add = command("plan", "inference", "what each engine would cost", *asking)
-    add("--task", choices=("log_z", "marginals", "map"), default="log_z")
+    add("--task", choices=TASKS, default="log_z")
 
     add = command("solve", "inference", "answer in the UAI result format", *asking, _engine, _ais)
     add("evidence_path", nargs="?", metavar="EVIDENCE", help="a UAI evidence file")
@@ -63,13 +64,13 @@ def build_parser() -> argparse.ArgumentParser:
     scoring = (_model, _data, _table, _budget, _json)
     add = command("score", "learning", "the exact log-likelihood of data", *scoring, _engine, _ais)
     add("--missing", choices=("error", "marginalize"), default="error")
-    add("-o", "--output", help="write each row's value to this CSV file")
+    add("-o", "--output", help="write each row's value to this .csv file")
 
     add = command("cd-bias", "learning", "expected CD-k against the gradient", *scoring)
     add("-k", "--ks", action="append", metavar="K[,K...]", help="Gibbs steps (default: 1,2,5,10)")
     add("--plot", metavar="PICTURE", help="draw the bias against k")
 
-    add = command("train", "learning", "fit a model to data", _data, _table, _budget, _json)
+    add = command("train", "learning", "fit a model", _data, _table, _reading, _budget, _json)
     add("-o", "--output", required=True, metavar="MODEL", help=".npz keeps everything")
     add("--hidden", "--n-hidden", type=int, dest="n_hidden", help="hidden units (default: 16)")
     add("--method", choices=("pcd", "cd", "expected-cd", "exact"), default="pcd")
@@ -79,7 +80,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--weight-decay", type=float, help="default: 1e-4")
     add("-k", type=int, help="Gibbs steps for each update (default: 1)")
     add("--seed", type=int, help="makes the run repeatable")
-    add("--start", metavar="MODEL", help="a model to continue from")
+    add("--start", dest="model", metavar="MODEL", help="a model to continue from")
     add("--validation", metavar="DATA", help="rows to score and not to train on")
     add("--plot", metavar="PICTURE", help="draw the exact likelihood by epoch")
 
@@ -92,10 +93,14 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _model(parser: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help=f"a model file, or the word {EXAMPLE}")
+    _reading(parser)
+
+
+def _reading(parser: Any) -> None:
     add = parser.add_argument_group("reading the model").add_argument
     add("--visible", metavar="UNITS", help="the visible layer, such as x0-x19 or a,b,c")
     add("--keys", nargs=3, metavar=("WEIGHTS", "VISIBLE_BIAS", "HIDDEN_BIAS"), help="array names")
-    add("--orientation", choices=("visible-hidden", "hidden-visible"), help="of a square matrix")
+    add("--orientation", choices=ORIENTATIONS, help="of a square matrix")
     add("--spins", action="store_true", help="the arrays are those of ±1 units")
 
 
@@ -123,7 +128,7 @@ def _budget(parser: Any) -> None:
 
 def _engine(parser: Any) -> None:
     add = parser.add_argument_group("running").add_argument
-    add("--engine", choices=_ENGINES, default="auto")
+    add("--engine", choices=("auto", *ENGINES), default="auto")
     add("--threads", type=int, help="default: one a core")
     add("--scheduler", metavar="ADDRESS", help="run the sweep on this Dask cluster")
     add("--checkpoint", metavar="FILE", help="keep the sweep's progress here, and resume from it")

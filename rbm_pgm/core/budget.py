@@ -90,10 +90,11 @@ class Budget:
 
     def require(self, cost: Cost, job: str, alternatives: str) -> None:
         """Raise `TooLargeError`, with the cost and the ways forward, unless `cost` is allowed."""
+        if math.isinf(cost.seconds):
+            raise TooLargeError(f"{job} is beyond any budget: {cost}. Ways forward: {alternatives}")
         if not self.allows(cost):
-            verb = "is out of reach:" if math.isinf(cost.seconds) else "needs"
             raise TooLargeError(
-                f"{job} {verb} {cost}; the budget is {duration(self.seconds)} and "
+                f"{job} needs {cost}; the budget is {duration(self.seconds)} and "
                 f"{byte_size(self.memory)}. Ways forward: {alternatives}; or raise the budget "
                 "with budget=rp.Budget(seconds, memory) (--max-seconds, --max-memory)"
             )

@@ -52,7 +52,7 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
 def real_array(values: Any, name: str) -> Array:
     """`values` as an array of real numbers, not copied if it is one. Takes torch tensors too."""
     if hasattr(values, "detach"):
-        return values.detach().cpu().double().numpy()
+        return values.detach().cpu().to_dense().double().numpy()
     if hasattr(values, "toarray"):
         check_size(values.shape[0], values.shape[-1])
         values = values.toarray()

@@ -48,7 +48,7 @@ def reading(path: PathLike) -> Iterator[None]:
         raise InputError(f"{name}: not UTF-8 text ({error.reason}); save it as UTF-8") from error
     # Each format's library has its own ways to fail on a damaged file, few of them documented.
     except Exception as error:
-        cause = getattr(error, "strerror", None) or f"damaged, cut short or misnamed ({error})"
+        cause = getattr(error, "strerror", None) or f"cut short, damaged or unsupported ({error})"
         raise InputError(f"{name}: cannot be read: {cause}") from error
 
 

@@ -48,9 +48,9 @@ class Rows:
         if self.count == 0 or (self.single and data.shape[1] == 0 and units != ()):
             raise InputError(f"{label} has no rows")
         self._data = data
-        self._headings = list(getattr(data, "columns", ()))
-        named = self._headings and all(isinstance(name, str) for name in self._headings)
-        self.names: list[str] | None = self._headings if named else None
+        headings = list(getattr(data, "columns", ()))
+        named = any(isinstance(name, str | tuple) for name in headings)
+        self.names = list(map(str, headings)) if named else None
         self.columns = match_columns(self.names, units) if self.names and units else None
         self.width: int = data.shape[1] if self.columns is None else len(self.columns)
         if units is not None and self.width != len(units):
@@ -134,7 +134,7 @@ def match_columns(headings: Sequence[str], units: Sequence[str]) -> list[int] | 
     found = [exact.get(unit) or loose.get(unit.strip().casefold(), []) for unit in units]
     absent = [unit for unit, columns in zip(units, found, strict=True) if not columns]
     if absent:
-        if are_generated(units) and _in_order(found):
+        if are_generated(units) and _is_positional(headings, units, found):
             return None
         raise InputError(
             f"the data has no column for the units {listing(absent)}; "
@@ -148,13 +148,16 @@ def match_columns(headings: Sequence[str], units: Sequence[str]) -> list[int] | 
     return [columns[0] for columns in found]
 
 
-def _in_order(found: list[list[int]]) -> bool:
-    """Whether the names that do match agree with position, as V1, V2, … does with v0, v1, …."""
-    places = [columns[0] for columns in found if columns]
-    return places == sorted(places)
+def _is_positional(headings: Sequence[str], units: Sequence[str], found: list[list[int]]) -> bool:
+    """Whether no name matches, or only because columns count from 1, as R's V1, V2, … do."""
+    shifted = [f"{unit[0]}{int(unit[1:]) + 1}" for unit in units]
+    from_one = int(units[0][1:]) == 0 and [name.strip().lower() for name in headings] == shifted
+    return from_one or not any(found)
 
 
 def _indexable(data: Any, label: str) -> Any:
+    if hasattr(data, "to_pandas"):  # An Arrow or polars table, whose names would be lost.
+        data = data.to_pandas()
     if hasattr(data, "filled") or hasattr(data, "detach"):
         data = real_array(data, label)
     elif not (hasattr(data, "iloc") or hasattr(data, "tocsr")):

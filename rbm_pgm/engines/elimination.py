@@ -68,7 +68,10 @@ class PgmpyElimination(Solver):
             for message in reversed(messages):
                 variable, parts = _source(message)
                 belief = reduce(mul, sorted(parts, key=lambda part: part.values.size))
+                # Large logs leave the first quotient's sum off 1 by their rounding. The entropy
+                # would multiply that by all the weights, so it is normalised once more.
                 belief = belief.divide(message)
+                belief = belief.divide(belief.without(variable))
                 if message in above:
                     belief = belief * above.pop(message)
                 marginal = cache(belief.onto)

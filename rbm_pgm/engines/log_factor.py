@@ -7,8 +7,9 @@ which is why no such factor ever leaves the engine.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Tape:
     maximised: frozenset[int] = frozenset()
     messages: list[LogFactor] = field(default_factory=list)
     advance: Callable[[float], object] = lambda _: None
+    serials: Iterator[int] = field(default_factory=count)
 
 
 class LogFactor(DiscreteFactor):
@@ -39,13 +41,16 @@ class LogFactor(DiscreteFactor):
     def __init__(self, variables: Sequence[int], logs: Array, tape: Tape) -> None:
         # The base class is not initialised: it would cast to the dtype in pgmpy's global config.
         self.variables, self.values, self.tape = list(variables), logs, tape
-        self.cardinality = logs.shape
+        self.cardinality, self._serial = logs.shape, next(tape.serials)
         self.parts: tuple[LogFactor, ...] = ()
         self.source: tuple[int, tuple[LogFactor, ...]] | None = None
 
-    # Elimination keeps factors in sets, where two equal tables must not become one.
-    __hash__ = object.__hash__
+    # Elimination keeps factors in sets. Two equal tables must not become one there, and an order
+    # that followed their addresses would change the last digits from call to call.
     __eq__ = object.__eq__
+
+    def __hash__(self) -> int:
+        return self._serial
 
     def copy(self) -> LogFactor:
         return self

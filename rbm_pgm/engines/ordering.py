@@ -13,12 +13,13 @@ import heapq
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import count, pairwise
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rbm_pgm.core.arrays import Array
+from rbm_pgm.engines.fronts import Neighbours, fronts, layers, stages
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -29,10 +30,6 @@ MAX_WIDTH = 40
 # An operation of the search takes about half as long as this many table entries.
 _ENTRIES_AN_OPERATION = 500
 _MAX_OPERATIONS = 1_200_000
-_DIRECTIONS = 4
-_TILT = 0.03
-
-Neighbours = dict[int, set[int]]
 
 
 class Elimination(NamedTuple):
@@ -82,7 +79,7 @@ def find_order(
     return _Search().follow(neighbours, [u for u in best.units if u not in kept] + list(last))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _best_order(units: tuple[int, ...], edge_bytes: bytes) -> Elimination | None:
     edges = np.frombuffer(edge_bytes, dtype=np.int64).reshape(-1, 2)
     if _has_dense_core(edges):
@@ -147,20 +144,20 @@ class _Search:
         rest = _copy(whole)
         head = self.greedy(rest, _degree, 0, 4)
         scores = []
-        for front in _fronts(graph):
+        for front in fronts(graph):
             self.operations += 5 * len(whole)
             candidate = self._after(head, rest, front)
             scores.append((candidate.entries if candidate else math.inf, front))
             yield candidate
-        fronts = [front for _, front in sorted(scores, key=lambda pair: pair[0])[:3]]
+        best_fronts = [front for _, front in sorted(scores, key=lambda pair: pair[0])[:3]]
         # Where each place holds many units, as in a Chimera graph, their order matters too.
-        for front in fronts:
-            yield self._in_stages(_copy(whole), _stages(whole, front))
+        for front in best_fronts:
+            yield self._in_stages(_copy(whole), stages(whole, front))
         yield self._finished(_copy(whole), _fill, 0)
-        for front in fronts:
+        for front in best_fronts:
             yield self._after(Elimination([], []), whole, front)
         # Local receptive fields do best with every pixel gone before the front starts.
-        for layer in _layers(graph):
+        for layer in layers(graph):
             rest = _copy(whole)
             head = self.greedy(rest, _degree, 0, self._widest(), layer)
             for _, front in scores:
@@ -225,9 +222,9 @@ class _Search:
         order = self.greedy(neighbours, score, seed, self._widest())
         return None if neighbours else order
 
-    def _in_stages(self, neighbours: Neighbours, stages: list[list[int]]) -> Elimination | None:
+    def _in_stages(self, neighbours: Neighbours, parts: list[list[int]]) -> Elimination | None:
         order = Elimination([], [])
-        for stage in stages:
+        for stage in parts:
             part = self.greedy(neighbours, _fill, 0, self._widest(), stage)
             if len(part.units) < len(stage):
                 return None
@@ -242,59 +239,3 @@ class _Search:
         self.operations += 2 * len(rest)
         tail = self.follow(_copy(rest), [unit for unit in front if unit in rest])
         return tail and Elimination(head.units + tail.units, head.scopes + tail.scopes)
-
-
-def _layers(graph: nx.Graph) -> list[list[int]]:
-    """The two sides of the graph, the larger first."""
-    import networkx as nx
-
-    colours = nx.bipartite.color(graph)
-    sides = [[unit for unit in graph if colours[unit] == side] for side in (0, 1)]
-    return sorted(sides, key=len, reverse=True)
-
-
-def _stages(neighbours: Neighbours, front: list[int]) -> list[list[int]]:
-    """Cut a front's path where the units ahead of it that touch those behind are fewest."""
-    ahead: set[int] = set()
-    behind: set[int] = set()
-    sizes = []
-    for unit in front:
-        behind.add(unit)
-        ahead |= neighbours[unit] - behind
-        ahead.discard(unit)
-        sizes.append(len(ahead))
-    cuts = [k + 1 for k in range(1, len(front) - 1) if sizes[k - 1] > sizes[k] <= sizes[k + 1]]
-    return [front[start:stop] for start, stop in pairwise([0, *cuts, len(front)])]
-
-
-def _fronts(graph: nx.Graph) -> Iterator[list[int]]:
-    """Orders that cross the graph: breadth first, and along directions of a spectral drawing."""
-    import networkx as nx
-
-    yield list(nx.utils.reverse_cuthill_mckee_ordering(graph))[::-1]
-    largest = sorted(max(nx.connected_components(graph), key=len))
-    others = sorted(set(graph) - set(largest))
-    for x, y in _drawings(nx.to_scipy_sparse_array(graph, largest, dtype=float)):
-        # A lattice's eigenvectors come mixed at any angle. Its axes are where the fourth
-        # moment is least, and a slight tilt makes the front advance one unit at a time.
-        axis = np.angle(-np.sum((x + 1j * y) ** 4)) / 4
-        for turn in range(_DIRECTIONS):
-            angle = axis + _TILT + turn * math.pi / _DIRECTIONS
-            along = np.argsort(x * math.cos(angle) + y * math.sin(angle), kind="stable")
-            yield others + [largest[index] for index in along]
-
-
-def _drawings(adjacency: Array) -> Iterator[tuple[Array, Array]]:
-    from scipy.sparse.csgraph import laplacian
-    from scipy.sparse.linalg import ArpackError, eigsh
-
-    size = adjacency.shape[0]
-    if not 8 <= size <= 5000:
-        return
-    start = np.random.default_rng(0).random(size)
-    try:
-        values, vectors = eigsh(laplacian(adjacency).tocsc(), 3, sigma=-1e-3, v0=start, tol=1e-6)
-    except ArpackError:  # The other candidates stand without this one.
-        return
-    _, x, y = vectors[:, values.argsort()].T
-    yield x, y

@@ -10,7 +10,7 @@ from rbm_pgm.core.errors import InputError
 from rbm_pgm.core.text import listing
 from rbm_pgm.core.units import merge_evidence, unit_indices
 from rbm_pgm.inference.posterior import Posterior, infer
-from rbm_pgm.views.factors import log_table, read_factors
+from rbm_pgm.views.factors import check_order, log_table, read_factors
 from rbm_pgm.views.pairwise import PairwiseModel
 from rbm_pgm.views.pgmpy_classes import DiscreteFactor, Inference, stock_factor
 
@@ -89,7 +89,7 @@ class RBMInference(Inference):
         return variables
 
     def _check_known(self, variable: Hashable) -> None:
-        if variable not in self._states:
+        if not isinstance(variable, Hashable) or variable not in self._states:
             raise InputError(f"unknown variable {variable!r}; there are {listing(self._states)}")
 
     def _posterior(self, evidence: Any, virtual_evidence: Iterable[Any] | None) -> Posterior:
@@ -110,14 +110,18 @@ class RBMInference(Inference):
 
     def _soft_terms(self, virtual_evidence: Iterable[Any]) -> PairwiseModel:
         soft = PairwiseModel(self.rbm.names)
-        for factor in virtual_evidence:
+        for factor in (
+            virtual_evidence if isinstance(virtual_evidence, Iterable) else [virtual_evidence]
+        ):
             if not isinstance(factor, DiscreteFactor) or list(factor.cardinality) != [2]:
                 raise InputError(
                     "virtual evidence must be a list of TabularCPD or DiscreteFactor objects, "
                     f"each over one binary variable, not {factor!r}"
                 )
-            self._check_known(factor.variables[0])
-            unit = soft.index[str(factor.variables[0])]
+            (variable,) = factor.variables
+            self._check_known(variable)
+            check_order(variable, list(factor.state_names[variable]), self._listed[variable])
+            unit = soft.index[str(variable)]
             soft.add_tables([unit], log_table(factor, self._states), 1)
         return soft
 

@@ -63,6 +63,7 @@ def infer(
         The sweep's threads; one a core by default.
     executor
         A `dask.distributed.Client` or a `concurrent.futures.Executor` for the sweep's blocks.
+        It is used when an answer is first asked for, so it must still be open then.
     checkpoint
         A file in which the sweep keeps its progress, and from which it resumes.
 
@@ -81,7 +82,7 @@ def settings_for(
     rbm: RBM, observed: Array, threads: int | None, executor: Any, checkpoint: PathLike | None
 ) -> Settings:
     """The arguments of `infer` that say where work runs, checked."""
-    if executor is not None and not hasattr(executor, "submit"):
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise InputError(f"executor must be a Dask Client or an Executor, not {executor!r}")
     return Settings(
         threads=None if threads is None else checks.whole_number(threads, "threads"),

@@ -24,6 +24,8 @@ KNOWN_NAMES = (
     ("W", "v_bias", "h_bias"),  # common torch code
     ("W", "vbias", "hbias"),
 )
+# Signs of Gaussian units, or of a mask that is applied only when the model runs.
+_UNREAD_PARTS = ("sigma", "log_sigma", "log_var", "W_mask", "weight_mask")
 _MAX_DEPTH = 16
 
 
@@ -38,7 +40,7 @@ def from_arrays(
 ) -> RBM:
     """The RBM in a mapping of arrays or tensors, which may be nested, or in a torch module.
 
-    An array named `mask` beside the weights is taken as their mask.
+    Arrays named `mask` and `log_constant` beside the weights are taken as such.
 
     Parameters
     ----------
@@ -57,7 +59,13 @@ def from_arrays(
     keys = _choose_keys(found, (weights, visible_bias, hidden_bias))
     matrix = _read(found, keys[0])
     a, b = (_vector(_read(found, key)) for key in keys[1:])
-    mask_key = _prefix(keys[0]) + "mask"
+    prefix = _prefix(keys[0])
+    mask_key = prefix + "mask"
+    for key in (prefix + name for name in _UNREAD_PARTS if prefix + name in found):
+        raise InputError(
+            f"{key!r} lies beside the weights and would be ignored, but it may change the model; "
+            "if it does not, pass the three arrays alone to rp.RBM"
+        )
     mask = _read(found, mask_key) if mask_key in found else np.ones(matrix.shape, dtype=bool)
 
     fits = {"visible-hidden": (a.size, b.size), "hidden-visible": (b.size, a.size)}
@@ -76,7 +84,10 @@ def from_arrays(
         )
     if possible[0] == "hidden-visible":
         matrix, mask = matrix.T, mask.T
-    rbm = RBM(matrix, a, b, mask)
+    constant = (
+        _read(found, prefix + "log_constant").item() if prefix + "log_constant" in found else 0
+    )
+    rbm = RBM(matrix, a, b, mask, log_constant=constant)
     return spins_to_units(rbm) if spins else rbm
 
 

@@ -1,6 +1,6 @@
 """From the cells of a file to zeros and ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from rbm_pgm.core.errors import InputError
 
 TRUTH_WORDS = {"true": "1", "false": "0"}
 MISSING_WORDS = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "?")
+_NOT_DATA = ("id", "index", "unnamed: 0", "label", "target", "class")
 
 
 class CellRules(NamedTuple):
@@ -35,6 +36,26 @@ class CellRules(NamedTuple):
             raise InputError(f"{place(row, column)} {cause}")
         return np.where(missing, np.float32("nan"), bits) if missing.any() else bits.view(np.uint8)
 
+    def refuse_index(self, frame: Any, names: list[str] | None) -> None:
+        """A threshold would turn row numbers or labels into zeros and ones like anything else."""
+        if self.threshold is None or frame.empty:
+            return
+        first = np.sort(as_numbers(frame.iloc[:, :1])[:, 0].astype(np.float64))
+        if len(first) > 2 and np.isfinite(first).all() and (np.diff(first) == 1).all():
+            raise InputError("the first column looks like an index; remove it")
+        for name in names or ():
+            if name.lower() in _NOT_DATA:
+                raise InputError(f"the column {name!r} looks like an index or a label; remove it")
+
+
+def check_width(width: int, names: list[str] | None, units: Sequence[str] | None) -> None:
+    if units is not None and width != len(units):
+        raise InputError(
+            f"it has the wrong width: {width} columns for {len(units)} units"
+            + ("; remove any index or label" if width > len(units) else "")
+            + (f". Its first and last columns are {names[0]!r} and {names[-1]!r}" if names else "")
+        )
+
 
 def as_numbers(frame: Any) -> Array:
     """The cells as numbers: NaN if missing, and inf if no number."""
@@ -58,7 +79,7 @@ def cell_number(cell: Any) -> float:
 
 def _cause(cell: Any, number: float, column: int) -> str:
     if np.isnan(number):
-        return "is missing; --missing marginalize sums such cells out of a score"
+        return "is missing; only `score --missing marginalize` can sum such cells out"
     found = f"holds {str(cell)[:30]!r}, which is not 0, 1, true or false"
     hints = ["give a threshold for grey values"] if np.isfinite(number) else []
     hints += ["remove the column if it is an index or a label"] if column == 0 else []

@@ -14,18 +14,27 @@ from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.budget import available_threads
 from rbm_pgm.core.errors import InputError, TooLargeError
 from rbm_pgm.core.rows import match_columns
-from rbm_pgm.io.cells import CellRules, as_numbers
-from rbm_pgm.io.preamble import WHITE_SPACE, Line, Preamble, read_preamble, split
+from rbm_pgm.io.cells import CellRules, check_width
+from rbm_pgm.io.preamble import WHITE_SPACE, Line, Preamble, check_quotes, read_preamble, split
 
 MAX_LINE = 1 << 25
 _BLOCK_CHARACTERS = 1 << 22
 _PREAMBLE_LINES = 20
 _MOST_THREADS = 4
+_THOUSANDS = re.compile(r"\b[1-9]\d{0,2},\d{3}\b")
 _BINARY_CELL = rb"[01](?:\.0*(?:[eE][+-]?0+)?)?"
 
 
 class DelimitedFile:
-    """The rows of an open text file. `names` are the headings of the columns read, if any."""
+    """The rows of an open text file.
+
+    Attributes
+    ----------
+    names
+        The headings of the columns read, if there are any.
+    bare_lines
+        The numbers of some of the lines set aside for holding only separators.
+    """
 
     def __init__(
         self, file: IO[str], rules: CellRules, header: bool | None, units: Sequence[str] | None
@@ -39,9 +48,9 @@ class DelimitedFile:
         shown = head[: head.index(filled[-1]) + 1]
         self._form = _selected(read_preamble(shown, header, rules.threshold is not None), units)
         self.names = self._form.names
+        check_width(len(self._form.columns), self.names, units)
         self._head, self._head_length = head[self._form.skipped :], head[-1].number
-        self._bare_lines: list[int] = []
-        self._last_lines: list[int] = []
+        self.bare_lines: list[int] = []
 
     def blocks(self) -> Iterator[Array]:
         threads = min(available_threads(), _MOST_THREADS)
@@ -53,11 +62,6 @@ class DelimitedFile:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
-
-    def first_bare_line(self) -> int | None:
-        """The first row of bare separators, unless it is only padding after the last data."""
-        first = min(self._bare_lines, default=None)
-        return first if first and first < max(self._last_lines) else None
 
     def _read_line(self) -> str:
         text = self._file.readline(MAX_LINE)
@@ -79,17 +83,20 @@ class DelimitedFile:
     def _parse(self, data: bytes, first: int, is_first: bool) -> Array:
         cells = _aligned_cells(data, self._form) if self._rules.threshold is None else None
         if cells is not None:
-            self._last_lines.append(first + len(cells) - 1)
             return cells
         numbers, lines = self._data_lines(data.decode(), first)
         if not lines:
             return np.empty((0, len(self._form.columns)), dtype=np.uint8)
         frame = _frame(lines, self._form, numbers[0])
-        if is_first and self._rules.threshold is not None:
-            _refuse_index(frame, self.names)
+        if is_first:
+            self._rules.refuse_index(frame, self.names)
+        if self._form.separator != "," and (self._rules.threshold or 0) >= 1:
+            _refuse_thousands(numbers, lines)
 
         def place(row: int, column: int) -> str:
             heading = f" ({self.names[column]!r})" if self.names else ""
+            if is_first and row == 0 and not self.names and frame.iloc[0].notna().all():
+                heading = " (pass --header or header=True if the line is names)"
             return f"line {numbers[row]}, column {self._form.columns[column] + 1}{heading}"
 
         return self._rules.apply(frame, place)
@@ -103,6 +110,7 @@ class DelimitedFile:
                 bare += [number] * bool(line.strip(" "))
                 continue
             if '"' in line:
+                check_quotes(Line(number, line))
                 cells = len(split(line, separator))
             else:
                 cells = len(line.split()) if separator == WHITE_SPACE else line.count(separator) + 1
@@ -112,9 +120,16 @@ class DelimitedFile:
                 _check_padding(split(line, separator)[-padding:], number)
             numbers.append(number)
             lines.append(line)
-        self._bare_lines += bare[:1]
-        self._last_lines += numbers[-1:]
+        self.bare_lines += bare[:1]
         return numbers, lines
+
+
+def _refuse_thousands(numbers: list[int], lines: list[str]) -> None:
+    for number, line in zip(numbers, lines, strict=True):
+        if "," in line and (cell := _THOUSANDS.search(line)):
+            raise InputError(
+                f"line {number}: the comma in {cell[0]} could mark decimals or thousands"
+            )
 
 
 def _check_padding(cells: list[str], line: int) -> None:
@@ -174,11 +189,3 @@ def _selected(form: Preamble, units: Sequence[str] | None) -> Preamble:
     if "" in form.names:
         raise InputError(f"column {form.columns[form.names.index('')] + 1} has no heading")
     return form
-
-
-def _refuse_index(frame: Any, names: list[str] | None) -> None:
-    """A threshold would turn row numbers into zeros and ones like anything else."""
-    first = as_numbers(frame.iloc[:, :1])[:, 0].astype(np.float64)
-    counts = len(first) > 2 and np.isfinite(first).all() and (np.diff(first) == 1).all()
-    if counts or (names and names[0].lower() in ("id", "index")):
-        raise InputError("the first column looks like an index; remove it, or blank its heading")

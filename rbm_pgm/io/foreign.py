@@ -3,7 +3,10 @@
 import pickle
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rbm_pgm.core.errors import InputError
 from rbm_pgm.core.extras import require
@@ -11,6 +14,11 @@ from rbm_pgm.core.files import PathLike
 from rbm_pgm.core.model import RBM
 from rbm_pgm.interop.arrays import from_arrays
 
+_SAFETENSORS_TYPES = {"BOOL": "?"} | {
+    f"{kind}{8 * size}": f"<{kind.lower()}{size}"
+    for kind, sizes in (("F", (2, 4, 8)), ("I", (1, 2, 4, 8)), ("U", (1, 2, 4, 8)))
+    for size in sizes
+}
 _RBMS_UPDATE = re.compile(r"update_\d+")
 _RBMS_SPINS = {"BBRBM": False, "IIRBM": True}
 
@@ -35,15 +43,25 @@ def _struct(value: Any) -> Any:
 
 
 def _read_safetensors(path: PathLike, options: dict[str, Any]) -> RBM:
-    return from_arrays(require("safetensors.numpy", "safetensors").load_file(path), **options)
+    arrays = {}
+    for key, tensor in require("safetensors", "safetensors").deserialize(Path(path).read_bytes()):
+        kind, data = tensor["dtype"], tensor["data"]
+        # numpy has no bfloat16, which is the upper half of a float32.
+        if kind == "BF16":
+            kind, data = "F32", (np.frombuffer(data, "<u2").astype("<u4") << 16).tobytes()
+        if kind in _SAFETENSORS_TYPES:
+            arrays[key] = np.frombuffer(data, _SAFETENSORS_TYPES[kind]).reshape(tensor["shape"])
+    return from_arrays(arrays, **options)
 
 
 def _read_torch(path: PathLike, options: dict[str, Any]) -> RBM:
     try:
         state = require("torch", "torch").load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
+        found = re.search(r"GLOBAL (\S+)", str(error))
         raise InputError(
-            "it holds more than tensors, and nothing is unpickled; "
+            f"it holds {found[1] if found else 'something other than a plain state dict'}, "
+            "and only tensors are read, as nothing is unpickled; "
             "save it with torch.save(model.state_dict(), path)"
         ) from error
     return from_arrays(state, **options)
@@ -79,6 +97,6 @@ def _read_hdf5(path: PathLike, options: dict[str, Any]) -> RBM:
 READERS: dict[str, Callable[[PathLike, dict[str, Any]], RBM]] = {
     ".mat": _read_mat,
     ".safetensors": _read_safetensors,
-    **dict.fromkeys((".pt", ".pth", ".ckpt", ".bin"), _read_torch),
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".bin", ".tar"), _read_torch),
     **dict.fromkeys((".h5", ".hdf5"), _read_hdf5),
 }

@@ -35,15 +35,34 @@ class Preamble(NamedTuple):
 
 def split(text: str, separator: str) -> list[str]:
     if separator == WHITE_SPACE:
-        text = text.strip()
+        text = text.strip().replace("\t", " ")
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
 
+def check_quotes(line: Line) -> None:
+    if line.text.count('"') % 2:
+        raise InputError(f"line {line.number} leaves a quote open; a cell cannot span lines")
+
+
+def _separator(lines: Sequence[Line]) -> str:
+    """The one that cuts the most lines into equally many cells, if that is half of them."""
+
+    def agreeing(separator: str) -> int:
+        widths = Counter(len(split(line.text.rstrip(), separator)) for line in lines)
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max("\t;,", key=agreeing)
+    return (
+        best if 2 * sum(best in line.text.rstrip() for line in lines) >= len(lines) else WHITE_SPACE
+    )
+
+
 def read_preamble(lines: Sequence[Line], header: bool | None, grey: bool) -> Preamble:
     """Interpret the first non-blank lines. With `grey`, any number can be data."""
-    usual = (s for s in "\t;," if 2 * sum(s in line.text for line in lines) >= len(lines))
-    separator = next(usual, WHITE_SPACE)
+    for line in lines:
+        check_quotes(line)
+    separator = _separator(lines)
     rows = [split(line.text, separator) for line in lines]
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     numbers = [[cell_number(cell.replace(",", ".")) for cell in row] for row in rows]
@@ -77,7 +96,20 @@ def read_preamble(lines: Sequence[Line], header: bool | None, grey: bool) -> Pre
         padded = padded and any(row[-2:-1] != [""] for row in filled)
         return Preamble(separator, untitled, width, list(range(width - padded)), None, int(padded))
     names = [lines[first].text.strip().strip('"')] if width == 1 else rows[first]
+    # numpy's savetxt marks its header as a comment.
+    names = names[1:] if names[0] == "#" and separator == WHITE_SPACE else names
+    names[0] = names[0].removeprefix("# ")
+    # R gives its row names no heading.
+    if len(names) == width - 1 and _has_row_names(lines[first + 1 :], rows[first + 1 :]):
+        names = ["", *names]
     return _with_header(Preamble(separator, first + 1, width, [], names), lines[first].number)
+
+
+def _has_row_names(lines: Sequence[Line], rows: list[list[str]]) -> bool:
+    firsts = [row[0] for row in rows]
+    quoted = all(line.text[0] == '"' for line in lines) and len(set(firsts)) == len(firsts)
+    numbered = len(rows) > 1 and firsts == [str(k + 1) for k in range(len(rows))]
+    return numbered or (quoted and not {"0", "1"}.issuperset(firsts))
 
 
 def _is_numbered(line: Line, cells: list[str], numbers: list[float], grey: bool) -> bool:
@@ -93,10 +125,6 @@ def _is_numbered(line: Line, cells: list[str], numbers: list[float], grey: bool)
 
 def _with_header(preamble: Preamble, line: int) -> Preamble:
     names, width = list(preamble.names or ()), preamble.width
-    # numpy's savetxt marks its header as a comment, and R leaves out the row names' heading.
-    names = names[1:] if names[0] == "#" and len(names) > width else names
-    names[0] = names[0].removeprefix("# ")
-    names = ["", *names] if len(names) == width - 1 and preamble.separator == WHITE_SPACE else names
     if len(names) != width:
         raise InputError(
             f"line {line} has {len(names)} headings, but the rows have {width} cells; "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,16 +13,19 @@ from rbm_pgm.core.budget import machine_memory
 from rbm_pgm.core.checks import finite_number
 from rbm_pgm.core.errors import InputError, TooLargeError
 from rbm_pgm.core.extras import require
-from rbm_pgm.core.files import PathLike, open_text, reading, suffix_of
+from rbm_pgm.core.files import PathLike, is_gzipped, open_text, reading, suffix_of
 from rbm_pgm.core.rows import match_columns
 from rbm_pgm.core.text import byte_size
-from rbm_pgm.io.cells import CellRules
+from rbm_pgm.io.cells import CellRules, check_width
 from rbm_pgm.io.delimited import DelimitedFile
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BLOCK_CELLS = 1 << 22
+_BINARY = (".npy", ".parquet", ".pq")
+# Text has too many endings to list, so these are the ones that are known not to be text.
+_NOT_READ = re.compile(r"\.(xlsx?|ods|npz|mat|h5|pt|pkl|json|feather|zip|gzip|bz2|xz)")
 
 
 def load_data(
@@ -67,20 +71,28 @@ def read_table(
         threshold = finite_number(threshold, "threshold")
     rules, suffix = CellRules(threshold, allow_missing), suffix_of(path)
     with reading(path):
-        if suffix in (".npy", ".parquet"):
+        if _NOT_READ.fullmatch(suffix) or (suffix in _BINARY and is_gzipped(path)):
+            raise InputError("not a format for data; use CSV (gzipped or not), .npy or .parquet")
+        if suffix in _BINARY:
             names, frame = _read_binary(path, units)
+            check_width(frame.shape[1], names, units)
+            rules.refuse_index(frame, names)
             cells = _joined(_frame_blocks(frame, rules, names))
-        elif suffix in (".xlsx", ".xls", ".ods", ".npz", ".mat", ".pkl", ".json"):
-            raise InputError(f"{suffix} is not a format for data; use CSV, .npy or .parquet")
         else:
             with open_text(path) as file:
                 text = DelimitedFile(file, rules, header, units)
                 names, cells = text.names, _joined(text.blocks())
-            if (bare := text.first_bare_line()) and cells.dtype.kind == "f":
+            if text.bare_lines and cells.dtype.kind == "f":
                 raise InputError(
-                    f"line {bare} could be an empty row or a row of missing "
+                    f"line {min(text.bare_lines)} could be an empty row or a row of missing "
                     "cells; delete it, or write NA in its cells"
                 )
+        if (
+            threshold is not None
+            and len(cells) > 1
+            and cells.min(initial=1) == cells.max(initial=0)
+        ):
+            raise InputError(f"every cell is on the same side of the threshold {threshold:g}")
     return names, cells
 
 

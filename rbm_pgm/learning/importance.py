@@ -26,6 +26,7 @@ from rbm_pgm.views.reductions import clamp
 
 _FIRST_STEPS = 100
 _MIN_STEPS = 1600
+_MAX_STEPS = 10_000_000
 _MAX_CHAIN_CELLS = 1 << 28
 # Effective sample sizes, as shares of the chains: enough to stop early, and to answer at all.
 _AMPLE_ESS = 0.25
@@ -100,7 +101,8 @@ def ais(
     Parameters
     ----------
     seconds
-        The time allowed. A seed gives the same result whenever the run ends before this.
+        The time allowed. A seed repeats the result unless time grows short, when the last runs
+        are sized to fill what is left.
     chains
         The number of chains in each run.
     steps
@@ -120,6 +122,8 @@ def ais(
     model = model if model.shape[1] <= model.shape[0] else model.T
     if steps is not None:
         racer, steps = _Racer(), checks.whole_number(steps, "steps")
+        if steps > _MAX_STEPS:
+            raise TooLargeError(f"{steps:,} steps are past the limit of {_MAX_STEPS:,}")
         run = anneal(model, bases.uniform(model), chains, steps, EVEN_PACE, generator)
         assert run is not None, "there is no deadline"
         racer.add(run, steps)

@@ -26,7 +26,7 @@ def impute(rbm: RBM, data: Any, *, engine: str = "auto", budget: Budget | None =
     filled, prior = rows.to_array(np.float64), infer(rbm, engine=engine, budget=budget)
     for places, posterior in incomplete_rows(prior, rows, Task("moments")):
         filled[places] = posterior._moments.units[: rows.width]
-    if not hasattr(data, "columns"):
+    if not hasattr(data, "isetitem"):
         return filled[0] if rows.single else filled
     frame = data.copy()
     frame.isetitem(rows.columns or list(range(rows.width)), filled)

@@ -1,11 +1,13 @@
 """Sampled CD-k, with a standard error."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rbm_pgm.core import checks
 from rbm_pgm.core.arrays import Array
+from rbm_pgm.core.budget import progress
 from rbm_pgm.core.model import RBM, check_model
 from rbm_pgm.core.records import Estimate, Gradient
 from rbm_pgm.core.rows import Rows
@@ -55,11 +57,10 @@ def sampled_cd(
     negative = variance = positive * 0.0
     highest = np.zeros(rbm.shape[1])
     step = max(64, _BLOCK_CELLS // max(*rbm.shape, 1))
-    for place, block in rows.blocks():
-        for first in range(0, len(block) * twins, step):
-            picked = np.arange(first, min(first + step, len(block) * twins)) // twins
-            start, shares = block[picked].astype(dtype), rows.shares[place][picked] / (2 * twins)
-            (v, h), (u, g) = run(start), run(start)
+    with progress("sampled CD", rows.count * twins) as advance:
+        for start, shares in _starts(rows, twins, step):
+            (v, h), (u, g) = run(start.astype(dtype)), run(start.astype(dtype))
+            advance(len(start))
             mean, spread = _twin_sums(v, h, u, g, shares[:, None])
             highest = np.maximum(highest, np.maximum(h, g).max(axis=0))
             negative, variance = negative + mean, variance + spread
@@ -69,6 +70,14 @@ def sampled_cd(
     return Estimate(
         on_edges(rbm, positive - negative, ambient), on_edges(rbm, stderr, ambient), total, k, None
     )
+
+
+def _starts(rows: Rows, twins: int, step: int) -> Iterator[tuple[Array, Array]]:
+    """Each row once for each pair of twins, in blocks, with one chain's share of the weight."""
+    for place, block in rows.blocks():
+        for first in range(0, len(block) * twins, step):
+            picked = np.arange(first, min(first + step, len(block) * twins)) // twins
+            yield block[picked], rows.shares[place][picked] / (2 * twins)
 
 
 def _twin_sums(v: Array, h: Array, u: Array, g: Array, shares: Array) -> tuple[Gradient, Gradient]:

@@ -13,11 +13,13 @@ from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.budget import Budget, progress
 from rbm_pgm.core.errors import InputError
 from rbm_pgm.core.model import RBM, check_model
-from rbm_pgm.core.rows import Rows, distinct_rows
+from rbm_pgm.core.rows import Rows, are_generated, distinct_rows
 from rbm_pgm.core.units import observed_states
-from rbm_pgm.engines.base import MANY_CALLS, Settings
+from rbm_pgm.engines.base import MANY_CALLS, Settings, Task
 from rbm_pgm.inference.posterior import Posterior
+from rbm_pgm.learning.chain import chain_cost
 from rbm_pgm.learning.history import Monitor, Training
+from rbm_pgm.learning.quadrature import quadrature_cost
 from rbm_pgm.learning.quasi_newton import maximise_likelihood
 from rbm_pgm.learning.updates import Learner
 
@@ -94,6 +96,7 @@ def train(
     batch_size = checks.whole_number(batch_size, "batch_size")
     # A small data set still needs many persistent chains, or their noise drives the weights.
     chains = min(batch_size, max(len(table), _ENOUGH_CHAINS))
+    by_default = epochs is None
     if epochs is None:
         by_updates = math.ceil(_DEFAULT_UPDATES / math.ceil(len(table) / batch_size))
         epochs = _DEFAULT_ITERATIONS if method == "exact" else by_updates
@@ -111,6 +114,8 @@ def train(
         rows = Rows(distinct, row_weights=np.bincount(inverse))
     settings = Settings(start_up_share=MANY_CALLS)
     prior = Posterior(rbm, observed_states(rbm, None), "auto", budget, settings)
+    if by_default:
+        _afford_default_run(prior, method, Rows(table[:batch_size]), k)
     history = Monitor(prior, [rows, held_out], epochs, monitor)
     history.record(0, rbm)
     done, interrupted, learner = 0, False, None
@@ -121,7 +126,8 @@ def train(
         advance(1)
         if history.is_due(done):
             history.record(done, rbm)
-        return bool(callback and callback(done, rbm))
+        answer = callback(done, rbm) if callback else None
+        return isinstance(answer, bool | np.bool_) and bool(answer)
 
     try:
         with progress("training", epochs) as advance:
@@ -145,6 +151,22 @@ def train(
     return Training(rbm, history.history(), interrupted)
 
 
+def _afford_default_run(prior: Posterior, method: str, batch: Rows, k: int) -> None:
+    """Each step has the budget to itself, but nobody should wait for days unasked."""
+    if method == "exact":
+        step, count = prior._cost(Task("moments")), _DEFAULT_ITERATIONS
+    elif method == "expected-cd":
+        step, count = chain_cost(prior.rbm, batch, [k]), _DEFAULT_UPDATES
+        step = min(step, quadrature_cost(prior.rbm, batch)) if k == 1 else step
+    else:
+        return
+    prior.budget.require(
+        step._replace(seconds=step.seconds * count),
+        f"training by {method} for the default {count:,} steps",
+        'set epochs, use fewer hidden units, or use method="pcd"',
+    )
+
+
 def default_rate(mean: Array) -> float:
     """The gradient's curvature grows with the data's total variance, so the step must shrink."""
     return 0.5 / math.sqrt(max(float(mean @ (1 - mean)), 1.0))
@@ -162,6 +184,8 @@ def first_model(
     if start is not None:
         if n_hidden not in (None, start.shape[1]):
             raise InputError(f"n_hidden is {n_hidden}, but start has {start.shape[1]} hidden units")
+        if rows.names and rows.columns is None and are_generated(start.visible_names):
+            start = start.replace(visible_names=rows.names)
         return start if mask is None else start.replace(mask=mask)
     if rows.width == 0:
         raise InputError("data has no columns")

@@ -32,12 +32,14 @@ def read_factors(network: Any) -> NetworkModel:
         )
     model = PairwiseModel(network)
     states = dict.fromkeys(network, _NUMBERED)
+    listed: dict[Hashable, list[Any]] = {}
     for factor in network.factors:
         _check_scope(factor, states)
         for variable in factor.variables:
             names = _state_names(factor, variable)
-            if states[variable] == _NUMBERED and set(names) != set(_NUMBERED):
-                states[variable] = names
+            if states[variable] == _NUMBERED:
+                states[variable] = sorted(names) if set(names) == set(_NUMBERED) else names
+            check_order(variable, names, listed.setdefault(variable, names))
     for arity in range(3):
         factors = [factor for factor in network.factors if len(factor.variables) == arity]
         scopes = [[model.index[variable] for variable in factor.variables] for factor in factors]
@@ -59,6 +61,12 @@ def log_table(factor: Any, states: dict[Hashable, list[Any]]) -> Array:
             raise InputError(f"the factors name the states of {variable!r} {wanted} and {names}")
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(table)
+
+
+def check_order(variable: Hashable, names: list[Any], others: list[Any]) -> None:
+    """[0, 1] is also what an unnamed factor has, so beside [1, 0] it could mean either order."""
+    if _NUMBERED in (names, others) and names == others[::-1]:
+        raise InputError(f"the factors list the states of {variable!r} as both [0, 1] and [1, 0]")
 
 
 def _state_names(factor: Any, variable: Hashable) -> list[Any]:

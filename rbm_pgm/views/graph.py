@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rbm_pgm.core.checks import finite_number
 from rbm_pgm.core.errors import InputError
 from rbm_pgm.core.model import RBM, check_model
+from rbm_pgm.core.text import listing
 from rbm_pgm.views.factors import read_factors
 from rbm_pgm.views.pairwise import PairwiseModel, Visible
 
@@ -55,6 +56,7 @@ def from_graph(graph: nx.Graph, visible: Visible = None) -> RBM:
         raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
     if hasattr(graph, "check_model"):
         return read_factors(graph).model.unpinned().layered_as(graph, visible)
+    _check_bias_name(graph)
     model = PairwiseModel(graph)
     for node, bias in graph.nodes(data="bias", default=0.0):
         model.bias[model.index[node]] = finite_number(bias, f"the bias of node {node!r}")
@@ -65,3 +67,14 @@ def from_graph(graph: nx.Graph, visible: Visible = None) -> RBM:
         [finite_number(weight, f"the weight of edge {(u, v)}") for u, v, weight in edges],
     )
     return model.layered_as(graph, visible)
+
+
+def _check_bias_name(graph: nx.Graph) -> None:
+    """Biases under another name must not be read as zeros."""
+    attributes = [item for _, data in graph.nodes(data=True) for item in data.items()]
+    others = sorted({str(key) for key, value in attributes if isinstance(value, float)})
+    if others and all(key != "bias" for key, _ in attributes):
+        raise InputError(
+            f"no node has a `bias`, but some have {listing(others)}; "
+            "rename that attribute, or give one node bias=0.0"
+        )

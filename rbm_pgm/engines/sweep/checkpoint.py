@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 import time
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ class Checkpoint:
     def record(self, job: Job, done: int, total: Array) -> None:
         """Save if the pass is complete or the last save is old enough."""
         began = time.monotonic()
-        if done < job.layout.blocks and began < self._next_save:
+        # A model can have thousands of components of one quick block each.
+        unfinished, trivial = done < job.layout.blocks, job.layout.blocks == 1 and self._entries
+        if trivial or (unfinished and began < self._next_save):
             return
         key = _key(job)
         with self._saving, writing(self._path) as file:
@@ -56,9 +59,9 @@ class Checkpoint:
 
     def _read(self) -> dict[str, Array]:
         with reading(self._path):
-            entries = read_npz(self._path)
+            entries = read_npz(self._path) if zipfile.is_zipfile(self._path) else {}
             if str(entries.pop("format", "")) != _FORMAT:
-                raise InputError("not a checkpoint; it was left as it is")
+                raise InputError("not a checkpoint, or one cut short; it was left as it is")
             if int(entries.pop("version")) != _VERSION:
                 raise InputError("a checkpoint from a newer release of rbm_pgm")
             if str(entries.pop("subject")) != self._subject:

@@ -85,6 +85,8 @@ class Mass(Job):
 class Peak(Job):
     """The best slab so far, as (its best state's log weight, its place in its block, its block)."""
 
+    maximise = True
+
     def empty(self) -> Array:
         return np.array([-math.inf, 0, 0])
 
@@ -98,8 +100,19 @@ class Peak(Job):
 
     def best_state(self, total: Array) -> int:
         slab = self.layout.slabs(int(total[2]))[int(total[1])]
-        within = int(self.slabs.shares(slab, maximise=True)[1].argmax())
+        within = int(self.slabs.shares(slab, self.maximise)[1].argmax())
         return slab << self.layout.slab_bits | within
+
+
+class HiddenPeak(Peak):
+    """As `Peak`, with the visible layer summed out."""
+
+    maximise = False
+
+    def run(self, block: int) -> Array:
+        weighed = (self.slabs.shares(slab) for slab in self.layout.slabs(block))
+        peaks = np.array([total + math.log(shares.max()) for total, shares in weighed])
+        return np.array([peaks.max(), peaks.argmax(), block])
 
 
 class MomentSums(Job):

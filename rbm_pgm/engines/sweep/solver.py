@@ -49,7 +49,7 @@ class Sweep(Solver):
             seconds += self._compiled_seconds(task) / workers
         else:
             workers, seconds, memory = 1, self._plain_seconds(task), 2e7 + 80.0 * m * n
-        if task.units:
+        if task.units and not self._needs_no_table(task):
             summed = len(self._split(task.units)[0])
             entries = power_of_two(summed) * 5e-11 + power_of_two((summed + 1) // 2) * 3e-9
             seconds += power_of_two(n) * (summed * 8e-9 + entries) / workers
@@ -94,6 +94,14 @@ class Sweep(Solver):
         visible = self._rbm.weights @ hidden + self._rbm.visible_bias > 0
         return self._as_given(visible, hidden)
 
+    def marginal_map(self, units: tuple[int, ...]) -> Array:
+        task = Task("marginal_map", units)
+        if not self._needs_no_table(task):
+            return super().marginal_map(units)
+        job, total = self._run(jobs.HiddenPeak, task)
+        hidden = bits_of(job.best_state(total), self._rbm.shape[1])
+        return hidden[list(self._split(units)[1].values())]
+
     def sample(self, count: int, rng: "np.random.Generator") -> Array:
         counts = rng.multinomial(count, normalise(self._block_masses)[1])
         task = Task("sample", draws=count)
@@ -120,6 +128,11 @@ class Sweep(Solver):
         visible = {unit: unit for unit in units if unit < m}
         hidden = {unit: unit - m for unit in units if unit >= m}
         return (hidden, visible) if self._swapped else (visible, hidden)
+
+    def _needs_no_table(self, task: Task) -> bool:
+        """Whether the task is the likeliest state of exactly the swept layer."""
+        swept = len(self._split(task.units)[1])
+        return task.kind == "marginal_map" and len(task.units) == swept == self._rbm.shape[1]
 
     def _compiles(self, task: Task) -> bool:
         if self._rbm.shape[1] < MIN_COMPILED_BITS:

@@ -123,7 +123,7 @@ class Tree(Solver):
         stack, peaks = np.empty(plan.stack_size), np.empty(self._size)
         odds = np.empty(0 if task.kind == "log_z" else plan.odds_at[-1])
         _in_runs(plan, upward, 1, bias, coupling, maximised, _low_offsets(), stack, peaks, odds)
-        return plan, _Upward(float(peaks.sum()) * _LN2 + rbm.log_constant, odds, stack)
+        return plan, _Upward(math.fsum(peaks) * _LN2 + rbm.log_constant, odds, stack)
 
     def _schedule(self, task: Task) -> Schedule | None:
         if self._rbm.n_edges > ordering.MAX_WIDTH * self._size:
@@ -133,7 +133,7 @@ class Tree(Solver):
         return _schedule_of_mask(self._size, edge_bytes, last, task.kind == "joint")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _schedule_of_mask(
     size: int, edge_bytes: bytes, last: tuple[int, ...], joined: bool
 ) -> Schedule | None:
