@@ -1,4 +1,4 @@
-"""`python -m benchmarks.quality`: what default training reaches, and log Z at 784×32."""
+"""`python -m benchmarks.quality`: what default training reaches, and log Z of large models."""
 
 import time
 
@@ -29,3 +29,7 @@ rbm = rp.train(digits(), 32, rng=0).rbm
 for label, compute in (("exact", lambda: rp.infer(rbm).log_z), ("AIS", lambda: rp.ais(rbm, rng=0))):
     began = time.perf_counter()
     print(f"\n784×32, {label}: {compute()} in {time.perf_counter() - began:.1f} s", flush=True)
+
+began = time.perf_counter()
+estimate = rp.ais(rp.load(published("models/mnistvh_CD25.npz")), rng=0)
+print(f"\nmnistvh_CD25, AIS: {estimate} in {time.perf_counter() - began:.1f} s")
