@@ -95,9 +95,9 @@ def cluster():
     from distributed import Client, LocalCluster
 
     rbm, found = model((784, 29, 0.1)), set()
-    local = our_time(lambda: found.add(rp.infer(rbm, threads=2).log_z))
+    local = our_time(lambda: found.add(rp.infer(rbm, threads=2).log_z), seconds=15)
     shape = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(**shape, host="127.0.0.1") as workers, Client(workers) as client:
-        ours = best_time(lambda: found.add(rp.infer(rbm, executor=client).log_z))
+        ours = best_time(lambda: found.add(rp.infer(rbm, executor=client).log_z), seconds=15)
     assert len(found) == 1
     return Result(ours, local, "two local threads", within=1 / 0.85)

@@ -52,7 +52,10 @@ def log_z(source, target):
         )
         found.append(math.log(value) + exponent * math.log(10) + rbm.log_constant)
 
-    peer = best_time(contract)
+    try:
+        peer = best_time(contract)
+    except MemoryError:
+        return Result(ours, note="cotengra ran out of memory")
     agree(found[0], found[-1])
     return Result(ours, peer, "cotengra", faster=target)
 

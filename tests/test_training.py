@@ -191,5 +191,5 @@ def test_ais_weights_are_unbiased_and_seeded():
 
 def test_ais_out_of_time_raises_with_its_best():
     with pytest.raises(rp.ConvergenceError, match="did not settle") as caught:
-        rp.ais(rp.RBM.random(300, 300, rng=0, scale=3), rng=0, seconds=1.5)
+        rp.ais(rp.RBM.random(300, 300, rng=0, scale=3), rng=0, seconds=3)
     assert isinstance(caught.value.best, rp.Estimate)

@@ -1,9 +1,11 @@
 """The entry point: run one command, and turn errors into one line and an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from rbm_pgm.cli.parser import build_parser
 from rbm_pgm.core.errors import RBMError
@@ -12,6 +14,16 @@ from rbm_pgm.core.text import printable
 BAD_INPUT = 2
 INTERRUPTED = 130
 _BROKEN_PIPE = 141
+
+
+def run() -> NoReturn:
+    """`main` as a whole process."""
+    # Imports make a great many objects that never become garbage. Collecting over them, as they
+    # load and again on the way out, is a fifth of a short command's time.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

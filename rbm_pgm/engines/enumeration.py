@@ -98,5 +98,6 @@ class Enumeration(Solver):
         listing = (power_of_two(m) + visible_blocks * power_of_two(n)) * (1.2e-7 + max(m, n) * 6e-9)
         weighing = power_of_two(int(free.sum())) * (1.2e-8 if task.units else 4e-9)
         table = 24 * power_of_two(len(task.units))
-        seconds = 2e-4 + 2 * listing + weighing + task.draws * 1e-6
+        passes = 0.5 if task.kind == "map" else 1.0
+        seconds = 2e-4 + passes * (2 * listing + weighing) + task.draws * 1e-6
         return Cost(seconds, 4e7 + table + task.draws * (20.0 * (m + n) + 64), work)

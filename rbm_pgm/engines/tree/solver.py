@@ -19,7 +19,7 @@ from rbm_pgm.engines.tree.schedule import Schedule, schedule_for
 # its odds in fresh memory.
 _ENTRY = 9e-10
 _MESSAGE = 6e-10
-_ODDS = 4e-9
+_ODDS = 3.5e-9
 _ENTRIES_A_CALL = 1 << 24
 _THRESHOLDS_A_CALL = 1 << 19
 _LN2 = math.log(2)
@@ -54,9 +54,10 @@ class Tree(Solver):
         entries, width = sizes.sum(), plan.width.max()
         seconds = entries * _ENTRY + (sizes * np.diff(plan.child_start)).sum() * _MESSAGE
         memory = NUMBA_BYTES + 8.0 * plan.stack_size + 2000.0 * self._size
-        seconds += plan.stack_size * _ODDS
+        seconds += plan.stack_size * _ODDS / 4
         if task.kind != "log_z":
-            seconds = seconds * (2 if task.kind == "moments" else 1) + entries * _ODDS
+            # A maximum costs less than a sum of logs, and the marginals take a second pass.
+            seconds = seconds * {"map": 0.5, "moments": 2}.get(task.kind, 1) + entries * _ODDS
             memory += 8 * entries
         if task.kind == "joint":
             seconds += 2.0 ** len(task.units) * 1e-8
