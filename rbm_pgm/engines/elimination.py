@@ -24,8 +24,8 @@ from rbm_pgm.engines.base import Moments, Settings, Solver, Task
 if TYPE_CHECKING:
     from rbm_pgm.engines.log_factor import LogFactor
 
-_SECONDS_AN_ENTRY = 2e-8
-_SECONDS_A_FACTOR = 6e-5
+_SECONDS_AN_ENTRY = 1.7e-8
+_SECONDS_A_FACTOR = 3e-5
 
 
 class _Run(NamedTuple):
