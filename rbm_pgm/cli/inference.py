@@ -92,7 +92,7 @@ def solve(arguments: Namespace) -> None:
     record: dict[str, Any] = {"task": task, "exact": True}
     with inputs.posterior(arguments, rbm, evidence) as posterior:
         if task == "MAR":
-            record["marginals"] = np.concatenate(posterior.marginals[:2])[order]
+            record["marginals"] = posterior._moments.units[order]
             words = [len(order), *(f"2 {1 - p:.15g} {p:.15g}" for p in record["marginals"])]
         elif task == "MAP":
             record["state"] = np.concatenate(posterior.map())[order]
@@ -108,9 +108,7 @@ def solve(arguments: Namespace) -> None:
 
 
 def _estimated(arguments: Namespace, posterior: Posterior) -> dict[str, Any]:
-    estimate = rp.ais(
-        posterior.rbm, posterior.evidence, arguments.seed, **inputs.ais_time(arguments)
-    )
+    estimate = inputs.ais(arguments, posterior)
     # The result format has no room for this.
     error = estimate.stderr / math.log(10)
     print(f"rbm-pgm: an AIS estimate, not exact; standard error {error:.2g}", file=sys.stderr)

@@ -77,8 +77,10 @@ def budget(arguments: Namespace) -> rp.Budget | None:
     return rp.Budget(**limits) if limits else None
 
 
-def ais_time(arguments: Namespace) -> dict[str, Any]:
-    return {} if arguments.max_seconds is None else {"seconds": arguments.max_seconds}
+def ais(arguments: Namespace, posterior: Posterior) -> rp.Estimate[float]:
+    """Log Z as --ais asks for it, with --max-seconds as its time."""
+    time = {} if arguments.max_seconds is None else {"seconds": arguments.max_seconds}
+    return rp.ais(posterior.rbm, posterior.evidence, arguments.seed, **time)
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def score(arguments: Namespace) -> None:
             prior._afford(Task("log_z"))
         rows = rows_for(rbm, inputs.data(arguments, arguments.data, rbm), None, arguments.missing)
         record: dict[str, Any] = (
-            estimate_fields(rp.ais(rbm, None, arguments.seed, **inputs.ais_time(arguments)))
+            estimate_fields(inputs.ais(arguments, prior))
             if arguments.ais
             else {"engine": prior.engine, "exact": True, "log_z": prior.log_z}
         )

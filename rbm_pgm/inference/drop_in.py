@@ -55,7 +55,7 @@ class RBMInference(Inference):
         posterior, names = self._posterior(evidence, virtual_evidence), list(map(str, variables))
         if joint:
             return self._factor(variables, posterior.table(names))
-        means = np.concatenate(posterior.marginals[:2])[unit_indices(self.rbm.names, names)]
+        means = posterior._moments.units[unit_indices(self.rbm.names, names)]
         return {
             variable: self._factor([variable], np.array([1 - mean, mean]))
             for variable, mean in zip(variables, means, strict=True)

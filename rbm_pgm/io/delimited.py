@@ -2,9 +2,8 @@
 
 import io
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import IO, Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.budget import available_threads
 from rbm_pgm.core.errors import InputError, TooLargeError
+from rbm_pgm.core.futures import in_order
 from rbm_pgm.core.rows import match_columns
 from rbm_pgm.io.cells import CellRules, check_width
 from rbm_pgm.io.preamble import WHITE_SPACE, Line, Preamble, check_quotes, read_preamble, split
@@ -54,14 +54,12 @@ class DelimitedFile:
 
     def blocks(self) -> Iterator[Array]:
         threads = min(available_threads(), _MOST_THREADS)
-        pending: deque[Future[Array]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for index, (first, data) in enumerate(self._chunks()):
-                pending.append(pool.submit(self._parse, data, first, index == 0))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            parsed = (
+                pool.submit(self._parse, data, first, index == 0)
+                for index, (first, data) in enumerate(self._chunks())
+            )
+            yield from in_order(parsed, threads + 1)
 
     def _read_line(self) -> str:
         text = self._file.readline(MAX_LINE)

@@ -40,8 +40,8 @@ def anneal(
     pace: Array,
     rng: "np.random.Generator",
     deadline: float = math.inf,
-) -> Run | None:
-    """Run the chains through β interpolated from `pace`. None if the deadline comes first."""
+) -> Run:
+    """Run the chains through β as `pace` sets it. Raises `TimeoutError` at the deadline."""
     (m, n), dtype, count = rbm.shape, chain_dtype(rbm), len(base.shares)
     log_odds = base.log_odds.astype(dtype)
     offsets = np.log(base.shares) - softplus_sum(log_odds.astype(np.float64))
@@ -57,7 +57,7 @@ def anneal(
     sums = np.zeros((_STRETCHES, chains))
     for step, (beta, next_beta) in enumerate(pairwise(betas)):
         if time.monotonic() > deadline:
-            return None
+            raise TimeoutError
         np.multiply(hidden, beta, out=drivers[:, :n])
         drivers[:, n], drivers[:, n + 1 :] = beta, 0
         drivers[rows, n + 1 + components] = 1 - beta

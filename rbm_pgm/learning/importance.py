@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -125,7 +126,6 @@ def ais(
         if steps > _MAX_STEPS:
             raise TooLargeError(f"{steps:,} steps are past the limit of {_MAX_STEPS:,}")
         run = anneal(model, bases.uniform(model), chains, steps, EVEN_PACE, generator)
-        assert run is not None, "there is no deadline"
         racer.add(run, steps)
         return racer.last
 
@@ -149,42 +149,37 @@ def _race(rbm: RBM, chains: int, rng: np.random.Generator, deadline: float) -> l
     modes, steps = bases.Modes(np.empty((0, n)), np.array([-np.inf])), _FIRST_STEPS
 
     def run(racer: _Racer, base: bases.Mixture) -> float:
-        """The seconds that a step took; inf if time ran out."""
+        """The seconds that a step took."""
         began = time.monotonic()
         result = anneal(rbm, base, chains, steps, racer.pace, rng, deadline)
-        if result is None:
-            return math.inf
         racer.add(result, steps)
         seen.append(result.ends)
         advance(time.monotonic() - began)
         return (time.monotonic() - began) / steps
 
-    with progress("AIS", deadline - time.monotonic()) as advance:
+    with progress("AIS", deadline - time.monotonic()) as advance, suppress(TimeoutError):
         while True:
             took = [run(uniform, bases.uniform(rbm)) if uniform.racing else 0.0]
-            if math.inf not in took:
-                took.append(run(fitted, bases.fitted(np.vstack(seen))) if fitted.racing else 0.0)
-            if math.inf not in took and steps <= _MIN_STEPS:
+            took.append(run(fitted, bases.fitted(np.vstack(seen))) if fitted.racing else 0.0)
+            if steps <= _MIN_STEPS:
                 heaviest = modes.log_masses[0]
                 modes = bases.find_modes(rbm, np.vstack([modes.hidden, seen[-1][:, m:]]), rng)
                 modal.racing |= bool(modes.log_masses[0] > heaviest + 1)
-            if math.inf not in took:
-                took.append(run(modal, bases.at_modes(rbm, modes)) if modal.racing else 0.0)
-            if math.inf in took:
-                return racers
+            took.append(run(modal, bases.at_modes(rbm, modes)) if modal.racing else 0.0)
             if steps > 2 * _FIRST_STEPS:
                 for racer in racers:
                     racer.racing &= not any(map(racer.has_lost_to, racers))
             if _leader(racers, _AMPLE_ESS) and all(
                 r.has_ess(_AMPLE_ESS / 2) for r in racers if r.racing
             ):
-                return racers
+                break
             a_step = sum(spent for spent, racer in zip(took, racers, strict=True) if racer.racing)
             affordable = 0.9 * (deadline - time.monotonic()) / max(a_step, 1e-9)
             if affordable < steps:
-                return racers
+                break
             # With no time for two more rounds, one long one is worth more.
             steps = int(affordable) if affordable < 5 * steps else 2 * steps
+    return racers
 
 
 def _leader(racers: list[_Racer], least_ess: float) -> _Racer | None:

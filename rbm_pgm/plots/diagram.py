@@ -33,7 +33,7 @@ def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Any = None
         title.append(f"the strongest {_MOST_EDGES:,} of {rbm.n_edges:,} edges")
     _draw_edges(ax, points, rbm)
     try:
-        shades = np.concatenate(posterior.marginals[:2])
+        shades = posterior._moments.units
     except TooLargeError:
         shades = np.zeros(m + n)
         title.append("marginals out of reach")

@@ -9,6 +9,7 @@ from typing import Any
 
 from rbm_pgm.core.arrays import Array
 from rbm_pgm.core.budget import progress
+from rbm_pgm.core.futures import in_order
 from rbm_pgm.engines.base import Settings
 from rbm_pgm.engines.sweep.jobs import Job
 
@@ -67,18 +68,7 @@ def _parts(job: Job, blocks: range, settings: Settings) -> Parts:
 
 
 def _in_order(submit: Callable[[int], Any], blocks: range, workers: int) -> Parts:
-    window = _IN_FLIGHT_A_WORKER * workers
-    pending: deque[Any] = deque()
-    try:
-        for block in blocks:
-            pending.append(submit(block))
-            if len(pending) == window:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+    return in_order(map(submit, blocks), _IN_FLIGHT_A_WORKER * workers)
 
 
 def _is_dask(executor: Any) -> bool:
