@@ -7,14 +7,7 @@ from functools import partial
 import numpy as np
 
 import rbm_pgm as rp
-from benchmarks.harness import (
-    Result,
-    best_time,
-    digits,
-    job,
-    model,
-    our_time,
-)
+from benchmarks.harness import Result, best_time, digits, job, model, our_time
 from benchmarks.jobs.sparse import chimera
 from benchmarks.sharing import side_by_side
 

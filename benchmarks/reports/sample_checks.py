@@ -14,9 +14,9 @@ import rbm_pgm as rp
 from benchmarks import samplers
 from benchmarks.harness import on_graph
 from benchmarks.samplers import gibbs, metropolis, record
-from rbm_pgm.model.units import observed_states
+from rbm_pgm.model.inputs import observed_states
+from rbm_pgm.sampling.checking.modes import reference_marginals
 from rbm_pgm.sampling.checking.reading import read_samples
-from rbm_pgm.sampling.checking.reference import reference_marginals
 from rbm_pgm.sampling.checking.run import MARGINALS_BUDGET, run_checks
 
 LEVEL, MODELS_A_KIND, FIRST_SEED = 0.01, 4, 100

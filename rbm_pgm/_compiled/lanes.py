@@ -6,6 +6,7 @@ whatever the processor has. It holds float64 or float32 values, and supports + â
 of its kind or a number.
 
 `load` and `store` take a flat offset into a C-contiguous array of floats and check no bounds.
+The functions at the end do the same for rows of binary states, which are int8 zeros and ones.
 """
 
 import operator
@@ -19,12 +20,24 @@ from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from rbm_pgm._support.arrays import VECTOR
+
 _features = numba.config.CPU_FEATURES
 _has_avx512 = "+avx512f" in (get_host_cpu_features() if _features is None else _features)
 
 # One register's worth, and as many as four accumulators can span without spilling.
 NARROW = 8 if _has_avx512 else 4
 WIDE = 32 if _has_avx512 else 8
+
+# A vector of states, a vector of places in a row, and a word of bits.
+_BYTES = ir.VectorType(ir.IntType(8), VECTOR)
+_PLACES = ir.VectorType(ir.IntType(32), 8)
+_WORD = ir.IntType(64)
+# For each byte, the places of its set bits, packed one a byte from the low end.
+_SET_BITS = [
+    int.from_bytes(bytes(place for place in range(8) if byte >> place & 1), "little")
+    for byte in range(256)
+]
 
 
 class Lanes(types.Type):
@@ -269,3 +282,91 @@ def _reduction(build: Callable[..., Any]) -> Any:
 lane_sum = _reduction(ir.IRBuilder.fadd)
 lane_max = _reduction(_maximum)
 lane_product = _reduction(ir.IRBuilder.fmul)
+
+
+def _read(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.load(address(context, builder, kind, array, offset, _BYTES), align=1)
+
+
+@intrinsic
+def load_states(_: Any, states: Any, offset: Any) -> Any:
+    """The states as float32 lanes."""
+    if not is_flat(states, types.int8):
+        return None
+    lanes = Lanes(VECTOR, types.float32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sitofp(_read(context, builder, states, *values), lanes.vector)
+
+    return lanes(states, types.intp), emit
+
+
+@intrinsic
+def store_positive(_: Any, states: Any, offset: Any, lanes: Any) -> Any:
+    """Set each state to whether its lane is positive."""
+    if not (is_flat(states, types.int8) and lanes.width == VECTOR):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        positive = builder.fcmp_ordered(">", values[2], lanes.vector(None))
+        place = address(context, builder, states, values[0], values[1], _BYTES)
+        builder.store(builder.zext(positive, _BYTES), place, 1)
+
+    return types.void(states, types.intp, lanes), emit
+
+
+@intrinsic
+def first_lanes(_: Any, lanes: Any, count: Any) -> Any:
+    """The vector with 0 in all but its first `count` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        counts = repeated(builder, values[1], lanes.width)
+        kept = builder.icmp_signed("<", counts.type(list(range(lanes.width))), counts)
+        return builder.select(kept, values[0], lanes.vector(None))
+
+    return lanes(lanes, types.int32), emit
+
+
+@intrinsic
+def as_bits(_: Any, states: Any, offset: Any) -> Any:
+    """The states as the bits of an integer, the first lowest."""
+    if not is_flat(states, types.int8):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        on = builder.icmp_signed("!=", _read(context, builder, states, *values), _BYTES(None))
+        return builder.zext(builder.bitcast(on, ir.IntType(VECTOR)), _WORD)
+
+    return types.int64(states, types.intp), emit
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    """How many bits of an integer are set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def list_bits(_: Any, places: Any, offset: Any, bits: Any, first: Any) -> Any:
+    """List `first` plus the place of each set bit from `offset` on, and return where they end.
+
+    It has no branch to mispredict, but may write as far as `offset + VECTOR` whatever it lists.
+    """
+    if not is_flat(places, types.uint32):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, end, bits, first = values
+        entries = ir.ArrayType(_WORD, len(_SET_BITS))(_SET_BITS)
+        table = context.insert_unique_const(builder.module, "set_bits", entries)
+        for shift in range(0, VECTOR, 8):
+            byte = builder.and_(builder.lshr(bits, _WORD(shift)), _WORD(0xFF))
+            entry = builder.load(cgutils.gep_inbounds(builder, table, 0, byte))
+            listed = builder.zext(builder.bitcast(entry, ir.VectorType(ir.IntType(8), 8)), _PLACES)
+            start = repeated(builder, builder.add(first, first.type(shift)), 8)
+            place = address(context, builder, places, array, end, _PLACES)
+            builder.store(builder.add(listed, start), place, 4)
+            end = builder.add(end, builder.ctpop(byte))
+        return end
+
+    return types.int64(places, types.int64, types.int64, types.int32), emit

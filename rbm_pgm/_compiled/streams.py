@@ -11,15 +11,14 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from rbm_pgm._compiled.flags import FLAGS
 from rbm_pgm._compiled.jit import inlined
 from rbm_pgm._compiled.lanes import Lanes, repeated
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import VECTOR, Array
 
 _INCREMENT = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 _LAST_SHIFT = 31
-_WORDS = FLAGS // 2
+_WORDS = VECTOR // 2
 
 _ONE_WORD = np.uint64(_INCREMENT)
 # How far a stream moves for one call of `uniforms`.
@@ -48,13 +47,13 @@ def uniform(streams: Array, index: int) -> float:
 @intrinsic
 def uniforms(_: Any, position: Any) -> Any:
     """The float32 lanes in (0, 1] that follow a position. Near 0 they are 2^−31 apart."""
-    lanes = Lanes(FLAGS, types.float32)
+    lanes = Lanes(VECTOR, types.float32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         positions = repeated(builder, values[0], _WORDS)
         ahead = positions.type([word * _INCREMENT % 2**64 for word in range(1, _WORDS + 1)])
         words = _mix(builder, builder.add(positions, ahead))
-        halves = builder.bitcast(words, ir.VectorType(ir.IntType(32), FLAGS))
+        halves = builder.bitcast(words, ir.VectorType(ir.IntType(32), VECTOR))
         # Before AVX-512 only signed integers convert quickly.
         whole = builder.sitofp(builder.lshr(halves, halves.type(1)), lanes.vector)
         return builder.fmul(builder.fadd(whole, lanes.vector(0.5)), lanes.vector(2.0**-31))

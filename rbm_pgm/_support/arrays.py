@@ -1,13 +1,18 @@
 """Numerical helpers, and tables over binary states with the first unit slowest."""
 
-from collections.abc import Iterator
-from functools import cache
+import math
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+
+CACHE_LINE = 64
+# The binary states that a Gibbs kernel takes at a time. Its rows are padded to a multiple of this.
+VECTOR = 16
 
 
 def sigmoid(x: Array) -> Array:
@@ -104,11 +109,16 @@ def places_in(known: Array, wanted: Array) -> Array:
     return np.where(known[places] == wanted, places, -1)
 
 
-def aligned(size: int) -> Array:
-    """An unset vector that starts on a cache line, so that no vector load spans two."""
-    room = np.empty(size + 8)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + size]
+def aligned(
+    shape: Any, dtype: Any = np.float64, allocate: Callable[..., Array] = np.empty
+) -> Array:
+    """An array that starts on a cache line, so that no vector load spans two."""
+    shape = shape if isinstance(shape, tuple) else (shape,)
+    memory = allocate(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+
+
+aligned_zeros = partial(aligned, allocate=np.zeros)
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
@@ -129,3 +139,8 @@ def groups(labels: Array) -> list[Array]:
     """The places that share each label."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(labels) else []
+
+
+def slices(count: int, step: int) -> Iterator[slice]:
+    """`count` places, `step` at a time, but never fewer than one."""
+    return (slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1)))

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from numbers import Real
 from typing import Generic, NamedTuple, TypeVar
 
 from rbm_pgm._support.errors import InputError, TooLargeError
 from rbm_pgm._support.machine import machine_memory
-from rbm_pgm._support.text import byte_size, duration
+from rbm_pgm._support.text import CENTURY_SECONDS, byte_size, duration
 
 # Nobody waits longer than a month, so a larger budget is no way forward for such a job.
 _LONGEST_WAIT_SECONDS = 30 * 86400.0
-_CENTURY_SECONDS = 36525 * 86400.0
 # A method that must load a library is compared with others as if this many calls shared the wait.
-CALLS_A_PROCESS = 500
+CALLS_PER_PROCESS = 500
 
 T = TypeVar("T")
 
@@ -53,7 +51,7 @@ class Cost(NamedTuple):
     @property
     def amortised(self) -> float:
         """The effort, with the start-up spread over the calls that a process makes."""
-        return self.effort + self.start_up / CALLS_A_PROCESS
+        return self.effort + self.start_up / CALLS_PER_PROCESS
 
     def rank(self, budget: "Budget") -> tuple[bool, float]:
         """The key by which the best of several methods is the least."""
@@ -69,10 +67,8 @@ class Cost(NamedTuple):
         return self.seconds <= _LONGEST_WAIT_SECONDS and self.memory <= machine_memory()
 
     def __str__(self) -> str:
-        if math.isinf(self.seconds):
-            return self.work
-        if self.seconds > _CENTURY_SECONDS:
-            return f"over a century ({self.work})"
+        if self.seconds > CENTURY_SECONDS:
+            return f"over a century ({self.work})" if math.isfinite(self.seconds) else self.work
         return f"about {duration(self.seconds)} and {byte_size(self.memory)} ({self.work})"
 
 
@@ -131,8 +127,7 @@ class Budget:
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("memory", self.memory)):
             if not isinstance(value, Real) or not float(value) > 0:
-                option = f"the budget's {name}"
-                raise InputError(f"{option} must be a positive number, not {value!r}")
+                raise InputError(f"the budget's {name} must be a positive number, not {value!r}")
 
     @property
     def usable_memory(self) -> float:
@@ -149,7 +144,7 @@ class Budget:
         if self.allows(cost):
             return
         if math.isinf(cost.seconds):
-            raise TooLargeError(f"{job} is beyond any budget: {cost}. Ways forward: {alternatives}")
+            raise TooLargeError(f"{job} is out of reach: {cost}. Ways forward: {alternatives}")
         if cost.is_within_reach:
             alternatives += f"; or {self.enough_for(cost)}"
         raise TooLargeError(
@@ -167,14 +162,9 @@ class Budget:
         return f"raise the budget with budget=rp.Budget({', '.join(keywords)})"
 
 
-@cache
-def _default_budget() -> Budget:
-    return Budget()
-
-
 def budget_or_default(budget: Budget | None) -> Budget:
     if budget is None:
-        return _default_budget()
+        return Budget()
     if not isinstance(budget, Budget):
         raise InputError(f"budget must be an rp.Budget, such as Budget(3600), not {budget!r}")
     return budget

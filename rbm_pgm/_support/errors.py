@@ -1,5 +1,6 @@
-"""The errors that the package raises on purpose."""
+"""The errors that the package raises on purpose, and the import of optional dependencies."""
 
+import importlib
 from typing import Any
 
 
@@ -77,3 +78,15 @@ class MissingExtraError(RBMError, ImportError):
     >>> issubclass(rp.MissingExtraError, ImportError)
     True
     """
+
+
+def require(module: str, extra: str) -> Any:
+    """Import `module`, or say which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise MissingExtraError(
+            f"this needs {package}, which could not be imported ({error}). Install it with "
+            f'`pip install {package}`, or with `pip install ".[{extra}]"` in a clone of rbm_pgm'
+        ) from error

@@ -2,8 +2,11 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -19,3 +22,11 @@ def progress(
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
     with tqdm(desc=label, total=total, delay=1.0, leave=False, bar_format=layout) as bar:
         yield bar.update
+
+
+def tracked(items: Iterable[T], label: str, count: int, seconds: float = math.inf) -> Iterator[T]:
+    """The items, of which there are `count`, under a bar for work that takes about `seconds`."""
+    with progress(label, count, seconds) as advance:
+        for item in items:
+            yield item
+            advance(1)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+CENTURY_SECONDS = 36525 * 86400.0
 # Control characters, line separators, marks that reorder text, and what is no character at all.
 _CONTROLS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -53,8 +54,9 @@ def _scaled(value: float, units: Sequence[tuple[float, str]]) -> str:
 
 def duration(seconds: float) -> str:
     """A time in the largest unit that suits it. Over a century is out of reach."""
-    units = ((3.156e7, "years"), (86400, "days"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
-    return _scaled(seconds if seconds < 100 * units[0][0] else math.inf, units)
+    units = ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
+    year = CENTURY_SECONDS / 100, "years"
+    return _scaled(seconds if seconds < CENTURY_SECONDS else math.inf, (year, *units))
 
 
 def byte_size(count: float) -> str:

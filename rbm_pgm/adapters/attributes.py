@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from rbm_pgm._support.errors import InputError
-from rbm_pgm.adapters.layers import HIDDEN, VISIBLE, by_number
-from rbm_pgm.adapters.pairwise import PairwiseModel
+from rbm_pgm.adapters.pairwise import HIDDEN, VISIBLE, PairwiseModel, by_number
 from rbm_pgm.model.rbm import RBM
 
 STATE_KEYS = ("state_0", "state_1")

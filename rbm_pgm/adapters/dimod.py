@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rbm_pgm._support.checks import finite_number, one_of
-from rbm_pgm._support.errors import InputError
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import InputError, require
 from rbm_pgm._support.text import listing
 from rbm_pgm.adapters.embedding import rbm_of
 from rbm_pgm.adapters.pairwise import PairwiseModel, Visible

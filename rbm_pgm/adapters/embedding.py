@@ -15,12 +15,19 @@ from functools import cached_property
 import numpy as np
 
 from rbm_pgm._support.arrays import Array, sigmoid
-from rbm_pgm.adapters.layers import HIDDEN, edges_within, independent_nodes, sides_by_name
-from rbm_pgm.adapters.pairwise import NotLayeredError, PairwiseModel
+from rbm_pgm.adapters.pairwise import (
+    HIDDEN,
+    NotLayeredError,
+    PairwiseModel,
+    edges_within,
+    independent_nodes,
+    sides_by_name,
+)
 from rbm_pgm.model.couplings import sparse_matrix
+from rbm_pgm.model.inputs import unit_indices
 from rbm_pgm.model.names import Names
 from rbm_pgm.model.rbm import RBM, with_biases
-from rbm_pgm.model.units import unit_indices
+from rbm_pgm.model.records import Marginals
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +77,9 @@ class Embedding:
         """Whether these name every variable, so that a marginal MAP is the MAP of `map_rbm`."""
         return set().union(*names).issuperset(self.variables)
 
-    def entropy(self, log_z: float, units: Array, edges: Array) -> float:
-        """The entropy of the network's own variables, from the moments of `rbm`."""
+    def entropy(self, log_z: float, marginals: Marginals) -> float:
+        """The entropy of the network's own variables, from the marginals of `rbm`."""
+        units, edges = marginals.units, marginals.edges
         size, layered = len(units), self.layered
         keys = self.rbm.edge_units @ np.array([size, 1])
         own = edges[keys.searchsorted(layered.edge_units @ np.array([size, 1]))]

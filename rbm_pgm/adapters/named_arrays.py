@@ -9,13 +9,16 @@ import numpy as np
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.checks import one_of
 from rbm_pgm._support.errors import InputError
-from rbm_pgm.adapters.array_names import (
+from rbm_pgm.adapters.contents import (
     ORIENTATIONS,
+    Contents,
     check_letters,
     choose_keys,
+    group_of,
+    leaf_of,
     lies_transposed,
+    opened,
 )
-from rbm_pgm.adapters.contents import Contents, group_of, leaf_of, opened
 from rbm_pgm.adapters.other_parts import other_parts
 from rbm_pgm.adapters.spins import spins_to_units
 from rbm_pgm.model.columns import as_list

@@ -16,8 +16,15 @@ import numpy as np
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.text import listing
-from rbm_pgm.adapters.array_names import Keys, groups_with_models
-from rbm_pgm.adapters.contents import CLASS_KEY, Contents, dotted, group_of, leaf_of
+from rbm_pgm.adapters.contents import (
+    CLASS_KEY,
+    Contents,
+    Keys,
+    dotted,
+    group_of,
+    groups_with_models,
+    leaf_of,
+)
 
 _SETTINGS = "lr rate momentum decay eps epsilon tol size seed version config arg option hparam"
 _PROGRESS = "epoch iter step time history"

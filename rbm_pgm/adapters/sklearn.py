@@ -6,8 +6,8 @@ import numpy as np
 
 from rbm_pgm._support.errors import InputError
 from rbm_pgm.model.columns import were_never_named
-from rbm_pgm.model.data import wanted_by, with_known_layers
-from rbm_pgm.model.rbm import RBM
+from rbm_pgm.model.inputs import wanted_by
+from rbm_pgm.model.rbm import RBM, with_known_layers
 
 if TYPE_CHECKING:
     from sklearn.neural_network import BernoulliRBM

@@ -7,7 +7,7 @@ import shlex
 from argparse import Namespace
 
 from rbm_pgm._support.budget import Budget
-from rbm_pgm.cli.paths import named_paths
+from rbm_pgm.cli.outputs import named_paths
 
 # Advice that is more than one argument with its value, and the same advice for the command.
 PHRASES = {

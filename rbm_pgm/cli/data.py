@@ -4,13 +4,12 @@ import argparse
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from rbm_pgm._support.arrays import Array
 from rbm_pgm.cli.models import comma_list
-from rbm_pgm.cli.paths import InputPath
-from rbm_pgm.io.data.layout import Options
+from rbm_pgm.cli.outputs import InputPath
+from rbm_pgm.io.data.layout import DataOptions
 from rbm_pgm.io.data.tables import BinaryTable, as_frame, read_table
 from rbm_pgm.model.columns import WantedUnits
-from rbm_pgm.model.data import wanted_by
+from rbm_pgm.model.inputs import MISSING, wanted_by
 from rbm_pgm.model.rbm import RBM
 
 
@@ -37,9 +36,9 @@ def add_data_reading(parser: ArgumentParser) -> None:
     add("--data-format", metavar="ENDING", help="such as csv or npy, if the file's own misleads")
 
 
-def read_cells(arguments: Namespace, path: str, rbm: RBM) -> Array:
-    """The cells alone, with a column for each visible unit, in order."""
-    return read_file(arguments, path, wanted_by(rbm)).cells
+def add_missing(parser: ArgumentParser) -> None:
+    meaning = "refuse missing cells (the default), or sum them out"
+    parser.add_argument("--missing", choices=MISSING, default="error", help=meaning)
 
 
 def read_frame(arguments: Namespace, path: str, rbm: RBM | None) -> Any:
@@ -49,8 +48,8 @@ def read_frame(arguments: Namespace, path: str, rbm: RBM | None) -> Any:
 
 
 def read_file(arguments: Namespace, path: str, wanted: WantedUnits, **more: Any) -> BinaryTable:
-    """`more` has further `Options`. By default, missing cells are allowed as --missing says."""
-    options = Options(
+    """`more` has further `DataOptions`. By default, missing cells are allowed as --missing says."""
+    options = DataOptions(
         threshold=arguments.threshold,
         header=arguments.header,
         ignore=arguments.ignore or (),

@@ -17,8 +17,8 @@ from rbm_pgm import __version__
 from rbm_pgm._support.errors import InputError, RBMError
 from rbm_pgm.cli import status
 from rbm_pgm.cli.advice import for_command
-from rbm_pgm.cli.outputs import note
-from rbm_pgm.cli.paths import check_outputs
+from rbm_pgm.cli.outputs import check_outputs, note
+from rbm_pgm.cli.running import dask_client
 from rbm_pgm.engines import compiling
 
 # Each is a module of `commands`, which is imported only if it is the one that runs.
@@ -71,7 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
         check_outputs(arguments)
-        outcome = command(arguments)
+        with dask_client(arguments) as arguments.executor:
+            outcome = command(arguments)
         sys.stdout.flush()
     except RBMError as error:
         return _fail(status.BAD_INPUT, for_command(str(error), arguments))

@@ -12,8 +12,7 @@ from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import is_gzipped, suffix_of, writing
 from rbm_pgm._support.text import for_spreadsheet, printable
-from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.paths import OutputPath
+from rbm_pgm.cli.outputs import OutputPath, add_json, report
 from rbm_pgm.model.cells import UNREADABLE, cell_number, cell_text, is_word
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ","}
@@ -34,12 +33,8 @@ def add_row_output(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def check_row_output(arguments: Namespace) -> None:
-    """Fail before the work if the rows could not be written in the format that is named."""
-    check_row_file(arguments.output)
-
-
 def check_row_file(path: str | None) -> None:
+    """Fail before the work if rows could not be written in the format that is named."""
     if path and suffix_of(path) not in _SEPARATORS and not path.lower().endswith(".npy"):
         raise InputError(f"{path}: rows are written to {_FORMATS}")
 

@@ -1,18 +1,17 @@
-"""The options that say what exact work may cost, and where it runs."""
+"""The options that say how an answer is found: exactly or as an estimate, where, at what cost."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import rbm_pgm as rp
-from rbm_pgm._support.errors import InputError
-from rbm_pgm._support.extras import require
-from rbm_pgm.cli.paths import OutputPath
+from rbm_pgm._support.errors import InputError, require
+from rbm_pgm.cli.outputs import OutputPath
 from rbm_pgm.engines.registry import CHOICES
-from rbm_pgm.inference.question import Question, ask
+from rbm_pgm.model.estimate import Estimate
+from rbm_pgm.model.inputs import Evidence
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import Evidence
 
 _CONNECT_SECONDS = 10
 
@@ -41,12 +40,8 @@ def add_engine(parser: ArgumentParser, checkpoint: bool = True) -> None:
     add("--threads", type=int, metavar="N", help="for the fast engines (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="run the sweep on this Dask cluster")
     if checkpoint:
-        add(
-            "--checkpoint",
-            type=OutputPath,
-            metavar="FILE",
-            help="keep the sweep's progress here, and resume from it",
-        )
+        meaning = "keep the sweep's progress here, and resume from it"
+        add("--checkpoint", type=OutputPath, metavar="FILE", help=meaning)
 
 
 def budget_of(arguments: Namespace) -> rp.Budget | None:
@@ -58,26 +53,66 @@ def budget_of(arguments: Namespace) -> rp.Budget | None:
     return rp.Budget(**limits) if limits else None
 
 
-@contextmanager
-def asking(arguments: Namespace, rbm: RBM, evidence: Evidence = None) -> Iterator[Question]:
-    """As `ask`, with the command's options."""
-    given = vars(arguments).get
-    with ExitStack() as stack:
-        client = stack.enter_context(_client(given("scheduler"))) if given("scheduler") else None
-        yield ask(
-            rbm,
-            evidence,
-            given("engine", "auto"),
-            budget=budget_of(arguments),
-            threads=given("threads"),
-            executor=client,
-            checkpoint=given("checkpoint"),
-        )
+def posterior_for(arguments: Namespace, rbm: RBM, evidence: Evidence = None) -> "rp.Posterior":
+    """`rp.infer`, with those of its options that the command has."""
+    names = vars(arguments).keys() & {"engine", "threads", "executor", "checkpoint"}
+    options = {name: getattr(arguments, name) for name in names}
+    return rp.infer(rbm, evidence, budget=budget_of(arguments), **options)
 
 
-def _client(address: Any) -> Any:
+def dask_client(arguments: Namespace) -> AbstractContextManager[Any]:
+    """A client of the cluster that --scheduler names, or else None."""
+    if not (address := getattr(arguments, "scheduler", None)):
+        return nullcontext()
     distributed = require("distributed", "dask")
     try:
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+
+
+def add_approximate(parser: ArgumentParser, anneals: bool = True) -> None:
+    """--approximate and --seed, and the options of annealing if the estimate comes from that."""
+    add = parser.add_argument_group("estimating").add_argument
+    add(
+        "--approximate",
+        "--ais",
+        action="store_true",
+        help="give an estimate, which is not exact, at any size",
+    )
+    add("--seed", type=_seed, help="makes the run repeatable")
+    if anneals:
+        add(
+            "--effort",
+            type=float,
+            default=1.0,
+            metavar="X",
+            help="allow an estimate this many times the usual work (default: 1)",
+        )
+        add("--chains", type=int, metavar="N", help="more chains give smaller errors, in more time")
+
+
+def by_annealing(
+    function: Callable[..., Any], arguments: Namespace, posterior: "rp.Posterior"
+) -> Any:
+    """`rp.ais` or `rp.approximate` in place of a posterior, with the options of --approximate."""
+    options = {"effort": arguments.effort, "seconds": arguments.max_seconds}
+    options |= {} if arguments.chains is None else {"chains": arguments.chains}
+    given = posterior.rbm, posterior.evidence, arguments.seed
+    return function(*given, threads=arguments.threads, **options)
+
+
+def estimate_fields(estimate: Estimate[float]) -> dict[str, Any]:
+    return {
+        "engine": "ais",
+        "exact": False,
+        "log_z": estimate.value,
+        "log_z_stderr": estimate.stderr,
+        "effective_sample_size": estimate.ess,
+    }
+
+
+def _seed(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ArgumentTypeError(f"must be a whole number, 0 or more, not {text!r}")
+    return int(text)

@@ -3,21 +3,88 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 import rbm_pgm as rp
-from rbm_pgm._support.budget import Cost
-from rbm_pgm.crosscheck import costs
+from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.budget import Cost, power_of_two
 from rbm_pgm.crosscheck.case import LONG_CHAIN, Case
 from rbm_pgm.crosscheck.user import User
 from rbm_pgm.crosscheck.witness import Witness
+from rbm_pgm.engines import rates
+from rbm_pgm.engines.base import LOG_Z, MOMENTS, Task
 
+# Each task comes with its evidence.
+Tasks: TypeAlias = list[tuple[Array, Task]]
 # The most that the chance of a false alarm can be, for one engine's samples.
 _FALSE_ALARM = 1e-10
 # A witness's probabilities are known only to within this.
 _ACCURACY = 1e-10
+
+
+def of_probes(case: Case) -> Cost:
+    """Energies and conditionals take little beside the model itself, and are always compared."""
+    return Cost(0.0, 0.0, "a few states")
+
+
+def of_graph(case: Case) -> Cost:
+    size = len(case.observed) + case.rbm.n_edges
+    return Cost(size * rates.GRAPH_ITEM, size * rates.GRAPH_ITEM_BYTES, f"{size:,} nodes and edges")
+
+
+def of_network(case: Case) -> Cost:
+    size = len(case.observed) + case.rbm.n_edges
+    return Cost(size * rates.NETWORK_ITEM, size * rates.NETWORK_ITEM_BYTES, f"{size:,} factors")
+
+
+def of_joint(case: Case) -> Cost:
+    """A few passes over the joint table."""
+    m, n = case.rbm.shape
+    entries = power_of_two(m + n) + (m + n) * power_of_two(max(m, n))
+    work = f"a table of 2^{m} × 2^{n} entries"
+    return Cost(4 * entries * rates.TRANSCENDENTAL_ENTRY, 64 * entries, work)
+
+
+def of_chain(case: Case) -> Cost:
+    """The joint table, and the transition matrix on each side."""
+    m, n = case.rbm.shape
+    joint, entries = of_joint(case), power_of_two(2 * m)
+    work = f"tables of 2^{m} × 2^{max(m, n)} entries"
+    products = 2 * power_of_two(n) + LONG_CHAIN * min(len(case.starts), power_of_two(m))
+    per_entry = products * rates.MULTIPLY_ADD_VECTOR + 4 * rates.TRANSCENDENTAL_ENTRY
+    return Cost(joint.effort + entries * per_entry, joint.memory + 40 * entries, work)
+
+
+def of_sums(case: Case) -> Tasks:
+    """Log Z, the marginals and the MAP state. An engine must afford all three to take part."""
+    return [(case.observed, task) for task in (LOG_Z, MOMENTS, case.map_task)]
+
+
+def of_evidence(case: Case) -> Tasks:
+    return [(case.unobserved, LOG_Z)]
+
+
+def of_samples(case: Case) -> Tasks:
+    return [(case.observed, Task("sample", draws=case.draws))]
+
+
+def of_table(case: Case) -> Tasks:
+    return [(case.observed, Task("joint", case.free_table_units))]
+
+
+def of_prior(case: Case) -> Tasks:
+    return [(case.unobserved, MOMENTS)]
+
+
+def of_gaps(case: Case) -> Tasks:
+    rows = (row for table in case.tables_with_gaps for row in table.rows)
+    return of_prior(case) + [(case.given_row(row), MOMENTS) for row in rows]
+
+
+def of_labels(case: Case) -> Tasks:
+    return [(observed, LOG_Z) for pair in case.one_hot_pairs for observed in pair]
 
 
 def largest_gap(case: Case, users: Sequence[Any], witnesses: Sequence[Any]) -> float:
@@ -62,7 +129,7 @@ class Category(NamedTuple):
     """
 
     subject: str
-    cost: Callable[[Case], costs.Tasks | Cost]
+    cost: Callable[[Case], Tasks | Cost]
     applies: Callable[[Case], bool] = lambda case: True
     each_engine: bool = True
 
@@ -82,7 +149,7 @@ class Comparison(NamedTuple):
 
 # Engines are selected for the comparisons in this order, so log Z is the first that needs any.
 COMPARISONS: dict[Category, list[Comparison]] = {
-    Category("model", costs.of_probes): [
+    Category("model", of_probes): [
         Comparison(
             "energy",
             lambda user: user.rbm.energy(*user.case.probe_layers),
@@ -90,7 +157,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             in_logs=True,
         ),
     ],
-    Category("model", costs.of_probes, Case.has_known_layers): [
+    Category("model", of_probes, Case.has_known_layers): [
         Comparison(
             "free energy",
             lambda user: user.rbm.free_energy(user.case.probe_layers[0]),
@@ -108,7 +175,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: witness.definition.visible_means(witness.case.probe_layers[1]),
         ),
     ],
-    Category("model", costs.of_probes, lambda case: case.network.has_added): [
+    Category("model", of_probes, lambda case: case.network.has_added): [
         Comparison(
             "network energy",
             lambda user: user.case.energies(user.case.probe_states),
@@ -116,24 +183,24 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             in_logs=True,
         ),
     ],
-    Category("networkx graph", costs.of_graph): [
+    Category("networkx graph", of_graph): [
         Comparison("graph's layers", User.layers_and_degrees, Witness.layers_and_degrees),
         Comparison("graph's energy", User.graph_energies, Witness.energies, in_logs=True),
     ],
-    Category("pgmpy network", costs.of_probes): [
+    Category("pgmpy network", of_probes): [
         Comparison("log factors", User.log_factor_energies, Witness.energies, in_logs=True),
     ],
-    Category("pgmpy network", costs.of_network): [
+    Category("pgmpy network", of_network): [
         Comparison("stock factors", User.stock_factor_energies, Witness.energies, in_logs=True),
     ],
-    Category("sums", costs.of_sums): [
+    Category("sums", of_sums): [
         Comparison("log Z", lambda user: user.posterior.log_z, Witness.log_z, in_logs=True),
         Comparison("MAP energy", User.map_energy, Witness.map_energy, in_logs=True),
     ],
-    Category("sums", costs.of_sums, Case.is_rbm): [
+    Category("sums", of_sums, Case.is_rbm): [
         Comparison("entropy", lambda user: user.posterior.entropy, Witness.entropy, in_logs=True),
     ],
-    Category("sums", costs.of_evidence): [
+    Category("sums", of_evidence): [
         Comparison(
             "log evidence",
             lambda user: user.posterior.log_evidence,
@@ -141,7 +208,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             in_logs=True,
         ),
     ],
-    Category("marginals", costs.of_sums, Case.is_rbm): [
+    Category("marginals", of_sums, Case.is_rbm): [
         Comparison(
             "visible marginals",
             lambda user: user.posterior.marginals.visible,
@@ -154,14 +221,14 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         ),
         Comparison("pair marginals", User.pair_marginals, lambda witness: witness.moments.edges),
     ],
-    Category("marginals", costs.of_sums, lambda case: case.network.has_added): [
+    Category("marginals", of_sums, lambda case: case.network.has_added): [
         Comparison(
             "marginals",
             lambda user: user.posterior.marginals.units[user.case.own_units],
             lambda witness: witness.moments.units[witness.case.own_units],
         ),
     ],
-    Category("marginals", costs.of_samples): [
+    Category("marginals", of_samples): [
         Comparison(
             "samples",
             User.sample_frequencies,
@@ -170,7 +237,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         ),
     ],
     # A most probable state is compared by its probability, since there may be ties.
-    Category("queries", costs.of_table, Case.has_free_units): [
+    Category("queries", of_table, Case.has_free_units): [
         Comparison("joint table", User.table, Witness.table),
         Comparison("query", User.query, Witness.table),
         Comparison("marginal MAP", User.marginal_map, lambda witness: witness.table().max()),
@@ -180,15 +247,15 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             Witness.covariance,
         ),
     ],
-    Category("stock pgmpy", costs.of_sums, Case.has_free_units, each_engine=False): [
+    Category("stock pgmpy", of_sums, Case.has_free_units, each_engine=False): [
         Comparison("stock log Z", lambda user: user.stock_query[0], Witness.log_z, in_logs=True),
     ],
-    Category("stock pgmpy", costs.of_table, Case.has_free_units, each_engine=False): [
+    Category("stock pgmpy", of_table, Case.has_free_units, each_engine=False): [
         Comparison(
             "stock table", lambda user: user.stock_query[1], lambda witness: witness.free_table
         ),
     ],
-    Category("CD-k", costs.of_chain, Case.has_visible_layer): [
+    Category("CD-k", of_chain, Case.has_visible_layer): [
         Comparison(
             "transition matrix",
             lambda user: rp.transition_matrix(user.rbm, budget=user.case.budget),
@@ -215,7 +282,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: [witness.joint.cd_variance(k) for k in (1, LONG_CHAIN)],
         ),
     ],
-    Category("information", costs.of_joint, Case.has_visible_layer): [
+    Category("information", of_joint, Case.has_visible_layer): [
         Comparison(
             "visible entropy",
             lambda user: user.posterior.visible_entropy,
@@ -235,7 +302,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         ),
     ],
     # A matrix is compared by its product with a random vector.
-    Category("derivatives", costs.of_joint, Case.has_visible_layer): [
+    Category("derivatives", of_joint, Case.has_visible_layer): [
         Comparison(
             "statistics",
             lambda user: user.flat(rp.statistics(user.rbm, user.case.starts_as_given)),
@@ -252,7 +319,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: witness.joint.fisher_times(witness.case.direction),
         ),
     ],
-    Category("derivatives", costs.of_prior, Case.suits_torch, each_engine=False): [
+    Category("derivatives", of_prior, Case.suits_torch, each_engine=False): [
         Comparison(
             "torch's log Z",
             lambda user: user.by_torch[0],
@@ -265,7 +332,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: witness.statistics(witness.prior),
         ),
     ],
-    Category("data", costs.of_prior, lambda case: len(case.complete) > 0): [
+    Category("data", of_prior, lambda case: len(case.complete) > 0): [
         Comparison(
             "likelihood",
             lambda user: np.atleast_1d(user.of_complete_rows(rp.log_likelihood)),
@@ -278,7 +345,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             Witness.gradient,
         ),
     ],
-    Category("missing cells", costs.of_gaps, Case.has_data): [
+    Category("missing cells", of_gaps, Case.has_data): [
         Comparison(
             "likelihood with gaps",
             User.likelihoods_with_gaps,
@@ -288,7 +355,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         Comparison("gradient with gaps", User.gradients_with_gaps, Witness.gradients_with_gaps),
         Comparison("imputed cells", User.imputed_cells, Witness.imputed_cells),
     ],
-    Category("prediction", costs.of_gaps, Case.has_data): [
+    Category("prediction", of_gaps, Case.has_data): [
         Comparison("predictions", lambda user: user.target_means, Witness.target_means),
         Comparison(
             "likeliest target",
@@ -296,9 +363,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: np.maximum(witness.target_means(), 1 - witness.target_means()),
         ),
     ],
-    Category(
-        "prediction", costs.of_labels, lambda case: case.has_data() and case.definition.m > 1
-    ): [
+    Category("prediction", of_labels, lambda case: case.has_data() and case.definition.m > 1): [
         Comparison(
             "one-hot predictions",
             lambda user: user.label_means,

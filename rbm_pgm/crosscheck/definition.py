@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import FREE
 
 _BLOCK_CELLS = 1 << 18
 

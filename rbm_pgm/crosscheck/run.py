@@ -17,13 +17,12 @@ from rbm_pgm.crosscheck.case import Case
 from rbm_pgm.crosscheck.comparisons import COMPARISONS, Comparison
 from rbm_pgm.crosscheck.report import Crosscheck
 from rbm_pgm.crosscheck.selection import Selection
-from rbm_pgm.crosscheck.stock import NotCheckable
-from rbm_pgm.crosscheck.user import User
+from rbm_pgm.crosscheck.user import NotCheckable, User
 from rbm_pgm.crosscheck.witness import Witness
 from rbm_pgm.engines.registry import CHOICES, WITNESSES
 from rbm_pgm.inference.question import ask
+from rbm_pgm.model.inputs import Evidence, merge_evidence
 from rbm_pgm.model.rbm import RBM, check_model
-from rbm_pgm.model.units import Evidence, merge_evidence
 
 if TYPE_CHECKING:
     from rbm_pgm.adapters.pgmpy.classes import DiscreteMarkovNetwork

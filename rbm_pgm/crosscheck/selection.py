@@ -7,23 +7,22 @@ import numpy as np
 
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.budget import Budget, Cost, in_turn
-from rbm_pgm.crosscheck import costs
 from rbm_pgm.crosscheck.case import Case
-from rbm_pgm.crosscheck.comparisons import Category
+from rbm_pgm.crosscheck.comparisons import Category, Tasks
 from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Settings, Solver, Task
 from rbm_pgm.engines.decomposed import Decomposed
 from rbm_pgm.engines.pgmpy.solver import MODEST_MEMORY
 from rbm_pgm.engines.registry import CHOICES, FAST, WITNESSES, solver_for
-from rbm_pgm.model.units import FREE
+from rbm_pgm.model.inputs import FREE
 
 CLOSED_FORM = "closed form"
 _NO_ENGINES = "no check of the engines is affordable"
 # The limits on optional work when the user gives no budget. The first two are for all of one
 # engine's work. A fast engine that is asked by name only repeats "auto", and so gets less.
-_FOR_AN_ENGINE = Budget(60.0, MODEST_MEMORY)
-_FOR_A_NAMED_FAST_ENGINE = Budget(10.0, 5e8)
+_FOR_PER_ENGINE = Budget(60.0, MODEST_MEMORY)
+_FOR_PER_NAMED_FAST_ENGINE = Budget(10.0, 5e8)
 # This is for one comparison that needs no engine.
-_FOR_A_COMPARISON = Budget(10.0, MODEST_MEMORY)
+_FOR_PER_COMPARISON = Budget(10.0, MODEST_MEMORY)
 # No engine lists the states of more units than this within a minute.
 _MOST_UNITS_ADVISED = 32
 
@@ -70,12 +69,12 @@ class Selection:
             work = category.cost(case)
             if not isinstance(work, Cost):
                 self._select_engines(name, work, category.each_engine)
-            elif reason := self._reason_to_skip(work, _FOR_A_COMPARISON):
+            elif reason := self._reason_to_skip(work, _FOR_PER_COMPARISON):
                 self.unchecked[name] = reason
             else:
                 self.engines[name] = []
 
-    def _select_engines(self, name: str, tasks: costs.Tasks, each_engine: bool) -> None:
+    def _select_engines(self, name: str, tasks: Tasks, each_engine: bool) -> None:
         is_log_z = name == self._case.required[0]
         if not self._candidates:
             self.unchecked[name] = _NO_ENGINES
@@ -83,7 +82,7 @@ class Selection:
         asked = [e for e in self._candidates if each_engine or e not in FAST]
         added = {engine: self._added_costs(engine, tasks) for engine in asked}
         totals = {engine: in_turn(added[engine].values()) for engine in asked}
-        limits = {e: _FOR_A_NAMED_FAST_ENGINE if e in FAST else _FOR_AN_ENGINE for e in asked}
+        limits = {e: _FOR_PER_NAMED_FAST_ENGINE if e in FAST else _FOR_PER_ENGINE for e in asked}
         reasons = {e: self._reason_to_skip(totals[e], limits[e], self._spent[e]) for e in asked}
         # A comparison takes "auto", which is what users get, and at least one witness.
         witnesses = [engine for engine in asked if engine in WITNESSES]
@@ -112,7 +111,7 @@ class Selection:
             self._planned |= added[engine].keys()
             self._spent[engine] += totals[engine].seconds
 
-    def _added_costs(self, engine: str, tasks: costs.Tasks) -> dict[_Assignment, Cost]:
+    def _added_costs(self, engine: str, tasks: Tasks) -> dict[_Assignment, Cost]:
         """The cost of each task that the engine has not been given already."""
         added = {}
         for observed, task in tasks:
@@ -161,7 +160,7 @@ class Selection:
             "visible": free[free < case.definition.m],
         }
         layer = min(layers, key=lambda name: len(layers[name]))
-        quick = Budget(min(case.budget.seconds, _FOR_AN_ENGINE.seconds), case.budget.memory)
+        quick = Budget(min(case.budget.seconds, _FOR_PER_ENGINE.seconds), case.budget.memory)
         for kept in range(min(len(layers[layer]) - 1, _MOST_UNITS_ADVISED), -1, -1):
             observed = case.observed.copy()
             observed[layers[layer][kept:]] = 0

@@ -1,10 +1,10 @@
 """Whether work is done in numpy or in a compiled kernel. Only its last digits depend on that."""
 
-from rbm_pgm._support.budget import CALLS_A_PROCESS
+from rbm_pgm._support.budget import CALLS_PER_PROCESS
 from rbm_pgm.engines import rates
 
 # One call's share of the time that loading numba takes.
-LOADING_EFFORT = rates.NUMBA_START / CALLS_A_PROCESS
+LOADING_EFFORT = rates.NUMBA_START / CALLS_PER_PROCESS
 
 _spare_effort = 0.0
 

@@ -13,8 +13,8 @@ from rbm_pgm.engines import rates
 from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Moments, Settings, Solver, Task, answer_bytes
 from rbm_pgm.model import reductions
 from rbm_pgm.model.conditionals import draw_hidden
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import RBM, derive
-from rbm_pgm.model.units import FREE
 
 Engines: TypeAlias = Sequence[Callable[[RBM, Settings], Solver]]
 

@@ -13,13 +13,13 @@ from functools import cached_property
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
-from rbm_pgm._support.blas import single_threaded_blas
 from rbm_pgm._support.budget import Budget, Cost, power_of_two
+from rbm_pgm._support.parallel import single_threaded_blas
 from rbm_pgm._support.progress import progress
 from rbm_pgm.engines import rates
 from rbm_pgm.engines.base import Moments, Solver, Task
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import FREE
 
 _MOST_JOINT_UNITS = 16
 _MOST_LISTED_UNITS = 62
@@ -110,8 +110,8 @@ class Enumeration(Solver):
             table_columns = power_of_two(int(np.isin(task.units, self._summed).sum()))
             cells, entries = 2 * cells + 8 * table_columns, entries + 4 * power_of_two(asked)
         drawn = task.draws * (len(self._observed) + 8.0)
-        a_state = cells * rates.ENUMERATION_CELL + terms * rates.ENUMERATION_TERM
-        effort = power_of_two(listed) * a_state
+        per_state = cells * rates.ENUMERATION_CELL + terms * rates.ENUMERATION_TERM
+        effort = power_of_two(listed) * per_state
         effort += rates.ENUMERATION_CALL + (drawn + entries) * rates.TRANSCENDENTAL_ENTRY
         kept = 0 if task.kind == "map" else power_of_two(listed + bool(task.draws))
         memory = rates.ENUMERATION_BYTES + 8 * (kept + 3 * entries + 3 * drawn)

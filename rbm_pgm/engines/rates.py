@@ -24,7 +24,7 @@ SWEEP_PLAIN_CALL = 1e-4
 SWEEP_PLAIN_TERM = 2.5e-9
 SWEEP_PLAIN_STATE = 4e-8
 SWEEP_COMPILED_CALL = 5e-4
-SWEEP_TABLES_A_UNIT = 2e-6
+SWEEP_TABLES_PER_UNIT = 2e-6
 SWEEP_STATE_VECTOR = 6.2e-10
 SWEEP_TABULATED_TERM_VECTOR = 2.4e-11
 SWEEP_LOG_TERM_VECTOR = 4e-10
@@ -105,10 +105,10 @@ GIBBS_EDGE = 4e-11
 UPDATE_CHAIN, UPDATE_UNIT, UPDATE_WEIGHT = 1.5e-7, 1.5e-9, 4e-11
 # Annealing's own rates were measured with AVX2, so that its stated work holds there too. Its step
 # takes this many plain ones, and a flip this many seconds in one chain.
-ANNEALING_STEP_A_PLAIN_STEP = 2.4
-ANNEALING_FLIP, ANNEALING_FLIP_A_UNIT = 1.6e-7, 1.2e-9
+ANNEALING_STEP_FACTOR = 2.4
+ANNEALING_FLIP, ANNEALING_FLIP_PER_UNIT = 1.6e-7, 1.2e-9
 # Seconds for one round of mean field from one start.
-MODE_ROUND_A_UNIT, MODE_ROUND_A_PAIR, MODE_ROUND_AN_EDGE = 6e-9, 7e-11, 2e-9
+MODE_ROUND_PER_UNIT, MODE_ROUND_PER_PAIR, MODE_ROUND_PER_EDGE = 6e-9, 7e-11, 2e-9
 
 # Bytes, as measured. Multiples of 8 in the cost formulas are counts of float64 arrays.
 CALL_BYTES = 1e6

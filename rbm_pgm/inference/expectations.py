@@ -7,10 +7,10 @@ from rbm_pgm.engines.base import MOMENTS
 from rbm_pgm.inference.question import Question
 from rbm_pgm.model.couplings import from_matrix
 from rbm_pgm.model.gradient import Gradient
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import derive
 from rbm_pgm.model.records import Marginals
-from rbm_pgm.model.reductions import held_off
-from rbm_pgm.model.units import FREE
+from rbm_pgm.model.reductions import held_at_zero
 
 
 def model_statistics(posterior: Question, ambient: bool = False) -> Gradient:
@@ -34,12 +34,12 @@ def _on_all_pairs(posterior: Question) -> Computation[Gradient]:
     """The cheaper of one inference with the mask removed, and one for each unit of a layer."""
     rbm, units = posterior.rbm, _free_units_of_smaller_layer(posterior)
     complete = from_matrix(rbm.weights, np.ones(rbm.shape, dtype=bool))
-    dense = posterior.like(rbm=derive(rbm, couplings=complete))
-    a_pass = in_turn([posterior.cost(MOMENTS), Cost(posterior.clamping_effort, 0.0, "")])
+    dense = posterior.replace(rbm=derive(rbm, couplings=complete))
+    per_pass = in_turn([posterior.cost(MOMENTS), Cost(posterior.clamping_effort, 0.0, "")])
     return cheapest(
         posterior.budget,
         Computation(dense.cost(MOMENTS), lambda: model_statistics(dense)),
-        Computation(a_pass.times(len(units) + 1), lambda: _by_conditioning(posterior, units)),
+        Computation(per_pass.times(len(units) + 1), lambda: _by_conditioning(posterior, units)),
     )
 
 
@@ -49,7 +49,7 @@ def _by_conditioning(posterior: Question, units: list[int]) -> Gradient:
     pairs = np.outer(means[:m], means[m:])
     for unit in units:
         if 0 < means[unit] < 1:
-            if_off = posterior.like(rbm=held_off(rbm, unit)).moments.units
+            if_off = posterior.replace(rbm=held_at_zero(rbm, unit)).moments.units
             products = means - (1 - means[unit]) * if_off
             if unit < m:
                 pairs[unit] = products[m:]

@@ -18,17 +18,16 @@ from rbm_pgm._support.arrays import Array, all_states, bits_of, normalise, softp
 from rbm_pgm._support.budget import Budget, Computation, Cost, cheapest, in_turn, power_of_two
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.parallel import ordered_map
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm._support.text import listing
 from rbm_pgm.engines import rates
 from rbm_pgm.engines.base import LOG_Z, MOMENTS
 from rbm_pgm.inference.quadrature import Quadrature
 from rbm_pgm.inference.question import Question, ask
 from rbm_pgm.model.conditionals import hidden_fields, visible_law
-from rbm_pgm.model.data import with_known_layers
-from rbm_pgm.model.rbm import RBM, without_constant
+from rbm_pgm.model.inputs import FREE
+from rbm_pgm.model.rbm import RBM, with_known_layers, without_constant
 from rbm_pgm.model.reductions import clamp_states, flip_visible, restrict
-from rbm_pgm.model.units import FREE
 
 # The fields of a block of listed states fit in the level 2 cache.
 _BLOCK_CELLS = 1 << 16
@@ -92,7 +91,7 @@ def visible_entropy(question: Question) -> float:
 def mutual_information(question: Question) -> float:
     """H(v) + H(h) − H(v, h)."""
     free = _free_part(question)
-    layers = [_mean_free_energies(free.like(rbm=rbm), [rbm]) for rbm in (free.rbm, free.rbm.T)]
+    layers = [_mean_free_energies(free.replace(rbm=rbm), [rbm]) for rbm in (free.rbm, free.rbm.T)]
     cost = in_turn([free.cost(MOMENTS), *(means.cost for means in layers)])
     free.budget.require(cost, "the mutual information", _WAYS)
     terms = [-free.entropy, 2 * free.log_z, *(means.run()[0] for means in layers)]
@@ -103,7 +102,7 @@ def _free_part(question: Question) -> Question:
     """The question about the model of the unobserved units alone."""
     rbm = without_constant(clamp_states(question.rbm, question.observed))
     settings = question.settings._replace(checkpoint=None)
-    return question.like(
+    return question.replace(
         rbm=rbm, observed=np.full(sum(rbm.shape), FREE, np.int8), settings=settings
     )
 
@@ -175,13 +174,9 @@ def _by_listing(models: Sequence[RBM], threads: int, seconds: float) -> list[flo
         return log_weight, logs @ shares
 
     blocks, peak, sums = range(1 << (m - low)), -math.inf, np.zeros(len(models) + 1)
-    with (
-        ordered_map(min(threads, len(blocks))) as on_threads,
-        progress("visible states", len(blocks), seconds) as advance,
-    ):
-        for log_weight, means in on_threads(of_block, blocks):
-            sums *= math.exp(min(peak - log_weight, 0.0))
-            peak = max(peak, log_weight)
-            sums += np.append(means, 1.0) * math.exp(log_weight - peak)
-            advance(1)
+    parts = ordered_map(of_block, blocks, min(threads, len(blocks)))
+    for log_weight, means in tracked(parts, "visible states", len(blocks), seconds):
+        sums *= math.exp(min(peak - log_weight, 0.0))
+        peak = max(peak, log_weight)
+        sums += np.append(means, 1.0) * math.exp(log_weight - peak)
     return (-sums[:-1] / sums[-1]).tolist()

@@ -9,9 +9,9 @@ from rbm_pgm._support.checks import one_of
 from rbm_pgm._support.text import Printable, Table, byte_size, duration
 from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS
 from rbm_pgm.engines.registry import CHOICES
-from rbm_pgm.inference.question import Question, ask
+from rbm_pgm.inference.question import ask
+from rbm_pgm.model.inputs import Evidence
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import Evidence
 
 TASKS = {"log_z": LOG_Z, "marginals": MOMENTS, "map": MAP}
 
@@ -93,12 +93,8 @@ def plan(
     ('sweep', '2^25 states × 784 units')
     """
     question = ask(rbm, evidence, budget=budget, threads=threads, executor=executor)
-    return plan_for(question, task)
-
-
-def plan_for(question: Question, task: str) -> Plan:
     asked = TASKS[one_of(task, "task", TASKS)]
-    solvers = {name: question.like(engine=name).solver for name in CHOICES}
+    solvers = {name: question.replace(engine=name).solver for name in CHOICES}
     costs = {name: solver.cost(asked) for name, solver in solvers.items()}
     affordable = question.budget.allows(costs["auto"])
     picked = solvers["auto"].engine_for(asked) if affordable else None

@@ -17,9 +17,9 @@ from rbm_pgm._support.text import Printable, Table
 from rbm_pgm.engines.base import LOG_Z, MOMENTS
 from rbm_pgm.inference import information
 from rbm_pgm.inference.question import Question, ask
+from rbm_pgm.model.inputs import Evidence, unit_indices
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.records import Marginals, States
-from rbm_pgm.model.units import Evidence, unit_indices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,6 +77,17 @@ def infer(
     """
     running = {"threads": threads, "executor": executor, "checkpoint": checkpoint}
     return Posterior(ask(rbm, evidence, engine, budget=budget, **running))
+
+
+def prior_of(model: RBM | Posterior, engine: str, budget: Budget | None) -> Question:
+    """For a function of data: the question without evidence that its arguments pose."""
+    if not isinstance(model, Posterior):
+        return ask(model, engine=engine, budget=budget)
+    if model.evidence:
+        raise InputError("the rows are the evidence, so the Posterior may have none; pass its .rbm")
+    if engine != "auto" or budget is not None:
+        raise InputError("a Posterior has its own engine and budget; give those to rp.infer")
+    return model.question
 
 
 class Posterior(Printable):
@@ -148,12 +159,14 @@ class Posterior(Printable):
     @property
     def visible_entropy(self) -> float:
         """The entropy of the unobserved visible units, in nats. One layer must be small."""
-        return self.question.once("H(v)", lambda: information.visible_entropy(self.question))
+        return self.question.cached("H(v)", lambda: information.visible_entropy(self.question))
 
     @property
     def mutual_information(self) -> float:
         """I(v; h) between the layers' unobserved units, in nats. One layer must be small."""
-        return self.question.once("I(v; h)", lambda: information.mutual_information(self.question))
+        return self.question.cached(
+            "I(v; h)", lambda: information.mutual_information(self.question)
+        )
 
     def covariance(self, units: Iterable[str] | None = None) -> pd.DataFrame:
         """The exact covariance of any units, within a layer too.

@@ -19,7 +19,7 @@ import numpy as np
 
 from rbm_pgm._support.arrays import Array, state_blocks
 from rbm_pgm._support.budget import Cost, power_of_two
-from rbm_pgm._support.parallel import ordered_map
+from rbm_pgm._support.parallel import thread_pool
 from rbm_pgm._support.progress import progress
 from rbm_pgm.engines import rates
 from rbm_pgm.model.conditionals import hidden_means
@@ -44,8 +44,8 @@ class Quadrature:
         """The cost of `sigmoids` if `with_pairs`, and else that of `softplus_sum`."""
         m, n = self._rbm.shape
         nodes = float(np.ceil(_LAST_NODE / self._spacings).sum())
-        a_term = rates.QUADRATURE_TERM_VECTOR / (1 if with_pairs else 2)
-        effort = nodes * m * (power_of_two(n) * a_term + rates.QUADRATURE_PHASE)
+        per_term = rates.QUADRATURE_TERM_VECTOR / (1 if with_pairs else 2)
+        effort = nodes * m * (power_of_two(n) * per_term + rates.QUADRATURE_PHASE)
         memory = rates.NUMBA_BYTES + 24 * power_of_two(n) + 8.0 * m * self._other.shape[1]
         memory += rates.QUADRATURE_UNIT_BYTES * m + rates.QUADRATURE_NODE_BYTES * nodes
         work = f"2^{n} states × {m} units × {nodes:.0f} quadrature nodes"
@@ -71,12 +71,12 @@ class Quadrature:
 
     def _tiles(self) -> list[tuple[int, Array]]:
         """Each field's nodes, as many at a time as the kernel's vectors hold."""
-        from rbm_pgm.inference.quadrature_kernel import NODES_A_CALL
+        from rbm_pgm.inference.quadrature_kernel import NODES_PER_CALL
 
         return [
-            (unit, (first + 0.5 + np.arange(NODES_A_CALL)) * spacing)
+            (unit, (first + 0.5 + np.arange(NODES_PER_CALL)) * spacing)
             for unit, spacing in enumerate(self._spacings)
-            for first in range(0, math.ceil(_LAST_NODE / spacing), NODES_A_CALL)
+            for first in range(0, math.ceil(_LAST_NODE / spacing), NODES_PER_CALL)
         ]
 
     def _integrals(
@@ -97,7 +97,7 @@ class Quadrature:
             return part
 
         with (
-            ordered_map(self._threads) as on_threads,
+            thread_pool(self._threads) as on_threads,
             progress("quadrature", len(tiles) * len(law), self.cost(with_pairs).seconds) as advance,
         ):
             for place, hidden in state_blocks(n, (_BLOCK_CELLS // max(m, 1)).bit_length()):

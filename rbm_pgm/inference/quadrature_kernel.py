@@ -6,7 +6,7 @@ from rbm_pgm._compiled.jit import inlined, kernel
 from rbm_pgm._compiled.lanes import WIDE, absolute, lane_max, lane_sum, load, multiply_add
 from rbm_pgm._support.arrays import Array
 
-NODES_A_CALL = WIDE
+NODES_PER_CALL = WIDE
 
 # No factor is larger than 1, so a product below this is dropped. No factor is so small that the
 # product without it, which the sums for the units take, could reach float64's resolution.

@@ -19,19 +19,11 @@ from rbm_pgm._support.budget import Budget, Cost, budget_or_default, power_of_tw
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import PathLike
 from rbm_pgm.engines import rates
-from rbm_pgm.engines.base import (
-    LOG_Z,
-    MAP,
-    MOMENTS,
-    Moments,
-    Settings,
-    Solver,
-    Task,
-)
+from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Moments, Settings, Solver, Task
 from rbm_pgm.engines.registry import CHOICES, FAST, solver_for
 from rbm_pgm.engines.sweep.checkpoint import Checkpoint
+from rbm_pgm.model.inputs import FREE, Evidence, named_evidence, observed_states
 from rbm_pgm.model.rbm import RBM, check_model, without_constant
-from rbm_pgm.model.units import FREE, Evidence, named_evidence, observed_states
 
 _JOB_NAMES = {
     "log_z": "log Z",
@@ -90,7 +82,7 @@ class Question:
     settings: Settings
     known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def like(self, **changes: Any) -> Question:
+    def replace(self, **changes: Any) -> Question:
         """This question with some fields changed, and nothing computed."""
         return dataclasses.replace(self, **changes)
 
@@ -103,13 +95,15 @@ class Question:
         """The same model without evidence."""
         if (self.observed == FREE).all():
             return self
-        return self.once("prior", lambda: self.like(observed=np.full_like(self.observed, FREE)))
+        return self.cached(
+            "prior", lambda: self.replace(observed=np.full_like(self.observed, FREE))
+        )
 
     @property
     def solver(self) -> Solver:
         """The engine, bound to the model without its `log_constant`."""
         arguments = without_constant(self.rbm), self.observed, self.settings, self.budget
-        return self.once("solver", lambda: solver_for(self.engine, *arguments))
+        return self.cached("solver", lambda: solver_for(self.engine, *arguments))
 
     @property
     def engine_used(self) -> str:
@@ -146,17 +140,17 @@ class Question:
     @property
     def log_z_without_constant(self) -> float:
         """Use this where the constant would cancel, as in a ratio of two sums."""
-        return self.once(LOG_Z, lambda: float(self.afford(LOG_Z).log_z()))
+        return self.cached(LOG_Z, lambda: float(self.afford(LOG_Z).log_z()))
 
     @property
     def moments(self) -> Moments:
-        log_z, units, edges = self.once(MOMENTS, self._find_moments)
+        log_z, units, edges = self.cached(MOMENTS, self._find_moments)
         return Moments(log_z + self.rbm.log_constant, units, edges)
 
     @property
     def entropy(self) -> float:
         """H(v, h) = log Z + E[energy]."""
-        log_z, units, edges = self.once(MOMENTS, self._find_moments)
+        log_z, units, edges = self.cached(MOMENTS, self._find_moments)
         minus_energy = (self.rbm.biases * units).sum() + (self.rbm.edge_weights * edges).sum()
         return max(float(log_z - minus_energy), 0.0)
 
@@ -168,7 +162,7 @@ class Question:
         matrix, task = np.zeros((size, size)), Task("covariance", free)
         if free:
             places = np.flatnonzero(self.observed[list(units)] == FREE)
-            found = self.once(task, lambda: self.afford(task).covariance(free))
+            found = self.cached(task, lambda: self.afford(task).covariance(free))
             matrix[np.ix_(places, places)] = (found + found.T) / 2
         return matrix
 
@@ -188,18 +182,18 @@ class Question:
             table[place] = self.afford(Task("joint", free)).joint(free) if free else 1.0
             return frozen(table)
 
-        return self.once(Task("joint", tuple(units)), compute)
+        return self.cached(Task("joint", tuple(units)), compute)
 
     def map(self) -> Array:
         """A state of all units that has the lowest energy."""
-        return self.once(MAP, lambda: frozen(self.afford(MAP).map()))
+        return self.cached(MAP, lambda: frozen(self.afford(MAP).map()))
 
     def marginal_map(self, units: Sequence[int]) -> Array:
         """The likeliest state of distinct units, observed or not, with the others summed out."""
         state, free = self.observed.copy(), self._free(units)
         if free:
             task = Task("marginal_map", free)
-            state[list(free)] = self.once(task, lambda: self.afford(task).marginal_map(free))
+            state[list(free)] = self.cached(task, lambda: self.afford(task).marginal_map(free))
         return state[list(units)]
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
@@ -218,7 +212,7 @@ class Question:
     def _free(self, units: Sequence[int]) -> tuple[int, ...]:
         return tuple(unit for unit in units if self.observed[unit] == FREE)
 
-    def once(self, key: Any, compute: Callable[[], T]) -> T:
+    def cached(self, key: Any, compute: Callable[[], T]) -> T:
         """The result of `compute`, which is called only the first time."""
         # Not functools.cached_property: before Python 3.12 it locks all instances together.
         if key not in self.known:
@@ -228,7 +222,7 @@ class Question:
     def _other_engine(self, task: Task) -> list[str]:
         """Advice to name an engine: one that "auto" passed over may be faster on many threads."""
         for engine in ("auto", *FAST):
-            if self.budget.allows(self.like(engine=engine).cost(task)):
+            if self.budget.allows(self.replace(engine=engine).cost(task)):
                 return [f'use engine="{engine}"']
         return []
 

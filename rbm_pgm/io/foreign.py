@@ -15,7 +15,7 @@ from rbm_pgm._support.files import PathLike, open_text, reading
 from rbm_pgm.adapters.named_arrays import from_arrays
 from rbm_pgm.io.archives import ending_of, is_text, read_array
 from rbm_pgm.io.data.delimited import TextTable
-from rbm_pgm.io.data.layout import Options
+from rbm_pgm.io.data.layout import DataOptions
 from rbm_pgm.model.cells import cell_number, cell_numbers, shown
 from rbm_pgm.model.rbm import RBM
 
@@ -110,11 +110,11 @@ def _one_array(path: PathLike, format: str | None) -> Any:
             # Comments become empty lines, so that the others keep their numbers.
             text = re.sub(r"(?m)^[#%].*", "", file.read())
         # A first row of numbers is not taken for a header here: the biases' lengths will tell.
-        table = TextTable(io.StringIO(text), Options(threshold=0, header=False))
+        table = TextTable(io.StringIO(text), DataOptions(threshold=0, header=False))
         if not all(
             math.isfinite(cell_number(cell)) for cell in table.sample[0][: len(table.columns)]
         ):
-            table = TextTable(io.StringIO(text), Options(threshold=0, header=True))
+            table = TextTable(io.StringIO(text), DataOptions(threshold=0, header=True))
         parts, index = [np.empty((0, len(table.columns)))], []
         for cells, extra, place in table.blocks(table.columns, range(table.columns.start)):
             parts.append(cells if cells.dtype.kind in "if" else cell_numbers(cells))

@@ -1,16 +1,18 @@
 """`load` and `save`: a model file of any format, told by its ending."""
 
+import gzip
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
 from rbm_pgm._support.errors import InputError
-from rbm_pgm._support.files import PathLike, check_writable, is_gzipped, reading, suffix_of
+from rbm_pgm._support.files import PathLike, check_writable, is_gzipped, reading, suffix_of, writing
+from rbm_pgm.adapters.networkx import from_graph, to_graph
 from rbm_pgm.adapters.pairwise import Visible, with_visible
 from rbm_pgm.io.archives import ARCHIVES, PICKLES, ending_of, offering_format, read_npy
 from rbm_pgm.io.foreign import from_checkpoint, from_three_files
-from rbm_pgm.io.graphml import read_graphml, write_graphml
 from rbm_pgm.io.native import from_native, is_native, write_native
 from rbm_pgm.io.uai import read_uai, write_uai
 from rbm_pgm.model.columns import as_list
@@ -20,9 +22,31 @@ from rbm_pgm.model.reductions import clamp
 
 _TEXT = (".uai", ".graphml", ".txt", ".csv", ".tsv", ".dat")
 _ENDINGS = (*ARCHIVES, ".npy", *_TEXT)
+# A parser would read a carriage return as a line feed.
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def _read_graphml(path: PathLike, visible: Visible, add_hidden: bool = False) -> RBM:
+    import networkx as nx
+
+    with gzip.open(path) if is_gzipped(path) else open(path, "rb") as file:
+        graph = nx.read_graphml(file)
+    return from_graph(graph, visible, add_hidden=add_hidden)
+
+
+def _write_graphml(rbm: RBM, path: PathLike) -> None:
+    import networkx as nx
+
+    states = (str(name) for pair in rbm.state_names.values() for name in pair)
+    if name := next(filter(_NOT_IN_XML.search, (*rbm.names, *states)), None):
+        raise InputError(f"XML cannot hold a character of the name {name!r}; use .npz")
+    with writing(path, is_gzipped(path)) as file:
+        nx.write_graphml_xml(to_graph(rbm), file)
+
+
 _WRITERS: dict[str, Callable[[RBM, PathLike], None]] = {
     ".npz": write_native,
-    ".graphml": write_graphml,
+    ".graphml": _write_graphml,
     ".uai": write_uai,
 }
 
@@ -110,7 +134,7 @@ def load_with_pins(
             if ending in (".uai", ".graphml"):
                 _refuse_array_options(given)
             if ending == ".graphml":
-                return read_graphml(path, visible, add_hidden), {}
+                return _read_graphml(path, visible, add_hidden), {}
             rbm = _from_archive(path, ending, given)
         if ending == ".uai":
             return read_uai(path, visible=visible, add_hidden=add_hidden)

@@ -13,12 +13,10 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import PathLike, is_gzipped, reading, writing
 from rbm_pgm.adapters.embedding import rbm_of
 from rbm_pgm.adapters.pairwise import Visible
-from rbm_pgm.adapters.pgmpy.log_network import log_network
-from rbm_pgm.adapters.pgmpy.potentials import potentials
-from rbm_pgm.io.uai_model import parse_model
-from rbm_pgm.io.uai_tokens import Tokens, read_text
+from rbm_pgm.adapters.pgmpy.log_network import log_network, potentials
+from rbm_pgm.io.uai_model import Tokens, parse_model, read_text
+from rbm_pgm.model.inputs import FREE, Evidence, merge_evidence, observed_states
 from rbm_pgm.model.rbm import RBM, check_model
-from rbm_pgm.model.units import FREE, Evidence, merge_evidence, observed_states
 
 # A file's variable, or a hidden unit added between two of them.
 _FILE_NAME = re.compile(r"x(0|[1-9][0-9]{0,17})|x[0-9]+~x[0-9]+")

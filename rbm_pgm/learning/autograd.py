@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rbm_pgm._support.budget import Budget
-from rbm_pgm._support.errors import InputError, RBMError
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import InputError, RBMError, require
 from rbm_pgm.inference.expectations import model_statistics
 from rbm_pgm.inference.question import ask
 from rbm_pgm.model.rbm import RBM

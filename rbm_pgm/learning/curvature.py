@@ -19,13 +19,13 @@ import numpy as np
 
 from rbm_pgm._support.arrays import Array, state_blocks
 from rbm_pgm._support.budget import Budget, Cost, in_turn, power_of_two, require_room
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.engines import rates
 from rbm_pgm.engines.base import MOMENTS, Task
 from rbm_pgm.inference.question import Question, ask
 from rbm_pgm.model.conditionals import hidden_means, visible_law
-from rbm_pgm.model.data import rows_for, with_known_layers
-from rbm_pgm.model.rbm import RBM
+from rbm_pgm.model.inputs import rows_for
+from rbm_pgm.model.rbm import RBM, with_known_layers
 from rbm_pgm.model.statistics import free_parameters, statistics_of_each
 
 # Long enough for a matrix product at full speed.
@@ -141,9 +141,9 @@ def _require_room_for_matrix(rbm: RBM, job: str, budget: Budget) -> None:
 
 def _listing_cost(rbm: RBM) -> Cost:
     m, size = rbm.shape[0], _parameter_count(rbm)
-    a_state = size * (rates.FRESH_ENTRY + size * rates.MULTIPLY_ADD_VECTOR / 2)
+    per_state = size * (rates.FRESH_ENTRY + size * rates.MULTIPLY_ADD_VECTOR / 2)
     passes = power_of_two(max(m - _BLOCK_BITS, 0)) + 1
-    effort = power_of_two(m) * a_state + passes * size * size * 2 * rates.ARRAY_ENTRY
+    effort = power_of_two(m) * per_state + passes * size * size * 2 * rates.ARRAY_ENTRY
     memory = rates.CALL_BYTES + 8.0 * size * (2 * size + (4 << _BLOCK_BITS)) + 24 * power_of_two(m)
     return Cost(effort, memory, f"2^{m} states × {size:,}² entries", speed=rates.vector_speed())
 
@@ -154,13 +154,12 @@ def _weighted_states(rbm: RBM, law: Array) -> Iterator[tuple[Array, Array]]:
 
 def _fisher(rbm: RBM, law: Array) -> Array:
     matrix, means = np.zeros((_parameter_count(rbm),) * 2), np.zeros(_parameter_count(rbm))
-    with progress("Fisher information", len(law), _listing_cost(rbm).seconds) as advance:
-        for states, probabilities in _weighted_states(rbm, law):
-            statistics = statistics_of_each(rbm, states)
-            means += probabilities @ statistics
-            statistics *= np.sqrt(probabilities)[:, None]
-            matrix += statistics.T @ statistics
-            advance(len(states))
+    blocks, count = _weighted_states(rbm, law), len(law) >> _BLOCK_BITS
+    for states, probabilities in tracked(blocks, "Fisher", count, _listing_cost(rbm).seconds):
+        statistics = statistics_of_each(rbm, states)
+        means += probabilities @ statistics
+        statistics *= np.sqrt(probabilities)[:, None]
+        matrix += statistics.T @ statistics
     matrix -= np.outer(means, means)
     return matrix
 
@@ -201,7 +200,7 @@ def _smaller_and_larger(rbm: RBM) -> tuple[range, tuple[int, ...]]:
 def _given_on(prior: Question, units: Iterable[int]) -> Question:
     observed = prior.observed.copy()
     observed[list(units)] = 1
-    return prior.like(observed=observed)
+    return prior.replace(observed=observed)
 
 
 def _pairs_cost(prior: Question) -> Cost:
@@ -228,18 +227,16 @@ def _covariance_by_pairs(prior: Question, seconds: float) -> Array:
     pairs = list(combinations_with_replacement(range(len(factors)), 2))
     # A block's means are found with its own covariance, so the pairs (j, j) go first.
     pairs.sort(key=lambda pair: pair[0] != pair[1])
-    with progress("Hessian", len(pairs), seconds) as advance:
-        for j, k in pairs:
-            given, rows, columns = _given_on(prior, factors[j] | factors[k]), places[j], places[k]
-            first = np.append(given.moments.units[list(larger)], 1.0)
-            second = np.pad(given.covariance(larger), (0, 1)) + np.outer(first, first)
-            probability = math.exp(given.log_z_without_constant - prior.log_z_without_constant)
-            if j == k:
-                means[rows] = probability * first[: len(rows)]
-            block = probability * second[: len(rows), : len(columns)]
-            block -= np.outer(means[rows], means[columns])
-            matrix[np.ix_(rows, columns)], matrix[np.ix_(columns, rows)] = block, block.T
-            advance(1)
+    for j, k in tracked(pairs, "Hessian", len(pairs), seconds):
+        given, rows, columns = _given_on(prior, factors[j] | factors[k]), places[j], places[k]
+        first = np.append(given.moments.units[list(larger)], 1.0)
+        second = np.pad(given.covariance(larger), (0, 1)) + np.outer(first, first)
+        probability = math.exp(given.log_z_without_constant - prior.log_z_without_constant)
+        if j == k:
+            means[rows] = probability * first[: len(rows)]
+        block = probability * second[: len(rows), : len(columns)]
+        block -= np.outer(means[rows], means[columns])
+        matrix[np.ix_(rows, columns)], matrix[np.ix_(columns, rows)] = block, block.T
     return matrix
 
 

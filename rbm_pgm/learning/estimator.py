@@ -18,10 +18,9 @@ from rbm_pgm.learning.likelihood import row_log_likelihoods
 from rbm_pgm.learning.training.examples import Examples
 from rbm_pgm.learning.training.history import likelihood_is_cheap
 from rbm_pgm.learning.training.methods import METHOD_NAMES, METHODS, TrainingSettings, given_options
-from rbm_pgm.learning.training.start import new_model
-from rbm_pgm.learning.training.train import all_blas_single_threaded, train
+from rbm_pgm.learning.training.train import all_blas_single_threaded, new_model, train
 from rbm_pgm.model.conditionals import draw_hidden
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.rows import Rows
 

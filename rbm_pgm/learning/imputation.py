@@ -12,12 +12,11 @@ from rbm_pgm._support import checks
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.budget import Budget
 from rbm_pgm._support.errors import InputError
-from rbm_pgm.inference.question import Question, ask
+from rbm_pgm.inference.posterior import Posterior, prior_of
 from rbm_pgm.inference.tables.blocks import DataTable, unit_means
-from rbm_pgm.model.data import rows_for
 from rbm_pgm.model.estimate import Estimate
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.rows import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +25,7 @@ Filled: TypeAlias = "Array | pd.DataFrame"
 
 
 def impute(
-    rbm: RBM,
+    rbm: RBM | Posterior,
     data: Any,
     *,
     method: str = "exact",
@@ -40,8 +39,8 @@ def impute(
 
     Parameters
     ----------
-    rbm : RBM
-        The model.
+    rbm : RBM or Posterior
+        The model. `infer(rbm, ...)` brings its engine, budget, threads and executor.
     data : array, DataFrame or other table
         Rows of the visible units.
     method : {"exact", "gibbs"}, default "exact"
@@ -83,10 +82,13 @@ def impute(
         raise InputError('rng, chains and steps are for method="gibbs"; add it, or leave them out')
     if not exact and not (engine == "auto" and budget is None):
         raise InputError('engine and budget are for method="exact"; leave them out with "gibbs"')
+    prior = prior_of(rbm, engine, budget)
+    rbm = prior.rbm
     rows = rows_for(rbm, data, missing="marginalize", row_by_row=True)
     units, columns = rows.reader.units, rows.reader.columns
     if exact:
-        filled = filled_rows(ask(rbm, engine=engine, budget=budget), rows)
+        advice = 'take an estimate with rp.impute(..., method="gibbs")'
+        filled = unit_means(prior, DataTable(rows), np.arange(rows.width), advice)
         return rows.table.with_values(with_pinned(filled, rbm, units), columns)
 
     from rbm_pgm.sampling.inpainting import impute_by_gibbs
@@ -97,12 +99,6 @@ def impute(
     errors[:, columns[: rows.width]] = estimate.stderr
     stderr = rows.table.with_values(errors, rows.table.columns)
     return dataclasses.replace(estimate, value=value, stderr=stderr)
-
-
-def filled_rows(prior: Question, rows: Rows) -> Array:
-    """Each visible unit's exact probability of 1, given each row."""
-    advice = 'take an estimate with rp.impute(..., method="gibbs")'
-    return unit_means(prior, DataTable(rows), np.arange(rows.width), advice)
 
 
 def with_pinned(filled: Array, rbm: RBM, units: Sequence[str]) -> Array:

@@ -12,14 +12,15 @@ from rbm_pgm._support.budget import Budget, Cost
 from rbm_pgm._support.errors import InputError
 from rbm_pgm.engines.base import LOG_Z, MOMENTS
 from rbm_pgm.inference.expectations import model_statistics, statistics_cost
+from rbm_pgm.inference.posterior import Posterior, prior_of
 from rbm_pgm.inference.question import Question, ask
 from rbm_pgm.inference.tables import listing
 from rbm_pgm.inference.tables.blocks import DataTable, TableJob, summing_gaps
 from rbm_pgm.inference.tables.method import Request, RowResults
 from rbm_pgm.model.conditionals import free_energies
-from rbm_pgm.model.data import rows_for
 from rbm_pgm.model.estimate import Estimate
 from rbm_pgm.model.gradient import Gradient
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM, without_constant
 from rbm_pgm.model.rows import Rows
 from rbm_pgm.model.statistics import add_statistics, data_statistics, on_edges, summed_statistics
@@ -30,7 +31,7 @@ _ROUNDING = 1e-6
 
 
 def log_likelihood(
-    rbm: RBM,
+    rbm: RBM | Posterior,
     data: Any,
     row_weights: Any = None,
     *,
@@ -43,8 +44,8 @@ def log_likelihood(
 
     Parameters
     ----------
-    rbm : RBM
-        The model.
+    rbm : RBM or Posterior
+        The model. `infer(rbm, ...)` brings its engine, budget, threads and executor, and its log Z.
     data : array, DataFrame or scipy sparse matrix
         One row of the visible units, or many.
     row_weights : array, optional
@@ -80,12 +81,12 @@ def log_likelihood(
     >>> np.exp(rp.log_likelihood(rbm, [[1, 1], [1, np.nan]], missing="marginalize")).round(9)
     array([0.5, 0.7])
     """
-    rows = rows_for(rbm, data, row_weights, missing)
-    prior = ask(rbm, engine=engine, budget=budget)
+    prior = prior_of(rbm, engine, budget)
+    rows = rows_for(prior.rbm, data, row_weights, missing)
     if log_z is None:
         values = row_log_likelihoods(prior, rows)
     else:
-        values = log_likelihoods_given(prior, rows, log_z)
+        values = _log_likelihoods_given(prior, rows, log_z)
     scales = np.ones(rows.count) if row_weights is None else rows.shares * rows.count
     place = 0 if rows.single else slice(None)
     values = (values * scales)[place]
@@ -184,14 +185,14 @@ def row_log_likelihoods(prior: Question, rows: Rows) -> Array:
     """log p(v) for each row. Log Z is checked against the budget before any work."""
     if rows.allow_missing and not prior.budget.allows(prior.cost(LOG_Z)):
         # An estimate of log Z is no way forward if the missing cells are out of reach too.
-        _summing_gaps(prior, rows, Request()).afford()
+        _gaps_job(prior, rows, Request()).afford()
     advice = "take an estimate with rp.log_likelihood(rbm, data, log_z=rp.ais(rbm))"
     prior.afford(LOG_Z, advice=advice)
-    log_weights = log_weights_of_rows(prior.like(rbm=without_constant(prior.rbm)), rows)
+    log_weights = log_weights_of_rows(prior.replace(rbm=without_constant(prior.rbm)), rows)
     return log_weights - prior.log_z_without_constant
 
 
-def log_likelihoods_given(prior: Question, rows: Rows, log_z: float | Estimate[float]) -> Array:
+def _log_likelihoods_given(prior: Question, rows: Rows, log_z: float | Estimate[float]) -> Array:
     """Each row's log-likelihood, if the model's log Z is this."""
     value, stderr = (log_z.value, log_z.stderr) if isinstance(log_z, Estimate) else (log_z, 0.0)
     if not isinstance(value, Real):
@@ -212,7 +213,7 @@ def log_weights_of_rows(prior: Question, rows: Rows) -> Array:
     """log Z + log p(v) for each row: all of the likelihood that does not need Z."""
     values = np.empty(rows.count)
     if rows.allow_missing:
-        for place, work in _summing_gaps(prior, rows, Request()):
+        for place, work in _gaps_job(prior, rows, Request()):
             values[place] = work.run().log_weights
     else:
         for place, block in rows.blocks(prior.rbm.shape[1]):
@@ -225,7 +226,7 @@ def row_terms(prior: Question, rows: Rows, ambient: bool = False) -> tuple[float
     values, total = np.empty(rows.count), summed_statistics(prior.rbm, ())
     if rows.allow_missing:
         request = Request(statistics=True, ambient=ambient)
-        for place, work in _summing_gaps(prior, rows, request):
+        for place, work in _gaps_job(prior, rows, request):
             values[place] = work.run(rows.shares[place], total).log_weights
     else:
         for place, block in rows.blocks(prior.rbm.shape[1]):
@@ -238,11 +239,11 @@ def row_terms(prior: Question, rows: Rows, ambient: bool = False) -> tuple[float
 def row_terms_cost(prior: Question, rows: Rows) -> Cost:
     """What `row_terms` would take. It leaves out the model's own `prior.cost(MOMENTS)`."""
     if rows.allow_missing:
-        return _summing_gaps(prior, rows, Request(statistics=True)).cost()
-    a_row = float(listing.row_effort(prior.rbm, np.array(0), moments=True))
-    return Cost(rows.count * a_row, listing.memory(prior.rbm, 0), f"{rows.count:,} rows")
+        return _gaps_job(prior, rows, Request(statistics=True)).cost()
+    per_row = float(listing.row_effort(prior.rbm, np.array(0), moments=True))
+    return Cost(rows.count * per_row, listing.memory(prior.rbm, 0), f"{rows.count:,} rows")
 
 
-def _summing_gaps(prior: Question, rows: Rows, request: Request) -> TableJob[RowResults]:
+def _gaps_job(prior: Question, rows: Rows, request: Request) -> TableJob[RowResults]:
     estimate = "rp.approximate(rbm, evidence), with a row's seen cells as the evidence"
     return summing_gaps(prior, DataTable(rows), request, f"take an estimate with {estimate}")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
-from rbm_pgm.model.states import meaning
+from rbm_pgm.model.names import meaning
 
 MISSING_WORDS = frozenset(("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", "?"))
 # Until it is checked, a cell is a float: NaN if it is missing, and this if it means nothing.

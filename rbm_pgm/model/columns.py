@@ -15,12 +15,11 @@ from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.text import listing
 from rbm_pgm.model.cells import folded
-from rbm_pgm.model.names import numbered
-from rbm_pgm.model.states import StateNames
+from rbm_pgm.model.names import StateNames, numbered
 
 _ADDED = re.compile(r"x\d+~x\d+")
 COUNT_LABELS = ("count", "counts", "freq", "frequency", "num_occurrences", "shots")
-_NOT_A_UNIT = re.compile(
+_NOT_PER_UNIT = re.compile(
     rf"(?i:(.*[ _.])?id|index|label|target|class|{'|'.join(COUNT_LABELS)})|.*[a-z]I[dD]"
 )
 
@@ -98,7 +97,7 @@ def find_columns(
     unread = set(wanted.unread)
     read = [unit for unit in units if unit not in unread]
     if table.has_order and goes_by_position(labels, wanted):
-        layouts = (units, read, _with_pinned(units, wanted.pinned))
+        layouts = (units, read, _layer_with_pinned(units, wanted.pinned))
         if (layout := next((names for names in layouts if len(names) == len(kept)), None)) is None:
             raise InputError(_wrong_width(labels, len(kept), wanted, leave_out))
         found = {unit: position for position, unit in enumerate(layout)}
@@ -118,7 +117,7 @@ def non_unit_columns(numbers: Array, labels: Sequence[str] | None) -> list[int]:
     One has a label such as "id", or numbers the rows, or is among at most two columns of whole
     numbers in a table that is otherwise binary.
     """
-    if named := [k for k, label in enumerate(labels or ()) if _NOT_A_UNIT.fullmatch(label)]:
+    if named := [k for k, label in enumerate(labels or ()) if _NOT_PER_UNIT.fullmatch(label)]:
         return named
     first = np.sort(numbers[:, 0].astype(np.float64))
     if len(first) > 2 and np.isfinite(first).all() and (np.diff(first) == 1).all():
@@ -184,7 +183,7 @@ def _numbered(names: Iterable[str], letter: str) -> list[str]:
     return [name for name in names if name[:1] == letter and name[1:].isdecimal()]
 
 
-def _with_pinned(units: Sequence[str], pinned: Collection[str]) -> Sequence[str]:
+def _layer_with_pinned(units: Sequence[str], pinned: Collection[str]) -> Sequence[str]:
     """The layer as it was before units were pinned, where the units' numbers tell."""
     if not (pinned and units and len(_numbered(units, units[0][0])) == len(units)):
         return units

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, normalise, sigmoid, softplus_sum, state_blocks
+from rbm_pgm._support.arrays import Array, normalise, sigmoid, slices, softplus_sum, state_blocks
 from rbm_pgm.model.couplings import Couplings
 
 _BLOCK_CELLS = 1 << 16
@@ -56,13 +56,12 @@ def visible_law(rbm: Parameters) -> Array:
 def draw_hidden(rbm: Parameters, visible: Array, rng: np.random.Generator) -> Array:
     """Exact int8 draws from p(h | v), for any number of rows, in blocks that stay in cache."""
     hidden = np.empty((len(visible), len(rbm.hidden_bias)), dtype=np.int8)
-    step = max(1, _BLOCK_CELLS // max(len(rbm.hidden_bias), 1))
-    for start in range(0, len(visible), step):
+    for rows in slices(len(visible), _BLOCK_CELLS // max(len(rbm.hidden_bias), 1)):
         # σ(x) as (1 + tanh(x / 2)) / 2, which cannot overflow and works in place.
-        bars = hidden_fields(rbm, visible[start : start + step].astype(np.float64))
+        bars = hidden_fields(rbm, visible[rows].astype(np.float64))
         bars *= 0.5
         np.tanh(bars, out=bars)
         bars += 1.0
         bars *= 0.5
-        np.less(rng.random(bars.shape), bars, out=hidden[start : start + step].view(bool))
+        np.less(rng.random(bars.shape), bars, out=hidden[rows].view(bool))
     return hidden

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import Array, slices
 from rbm_pgm._support.budget import require_room
 from rbm_pgm._support.checks import real_array
 from rbm_pgm._support.errors import InputError
@@ -97,7 +97,7 @@ class LabelledTable:
         self, columns: Sequence[int], extra: Sequence[int] = (), as_text: bool = False
     ) -> Iterator[Block]:
         step = (1 << 22) // max(self.width, 1) + 1
-        return (self.block(slice(k, k + step), columns, extra) for k in range(0, self.count, step))
+        return (self.block(rows, columns, extra) for rows in slices(self.count, step))
 
     def with_values(self, values: Array, columns: Sequence[int]) -> Any:
         """The data in the container that it came in, but with `values` in these columns."""

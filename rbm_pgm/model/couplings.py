@@ -18,7 +18,7 @@ from rbm_pgm._support.budget import require_room
 # Below this many pairs the matrices are small, and spare loading scipy.sparse.
 _SMALL_MATRIX = 1 << 16
 # A product with the edges beats one with the matrix once this many pairs share one edge.
-_PAIRS_AN_EDGE = 16
+_PAIRS_PER_EDGE = 16
 
 
 class Couplings(ABC):
@@ -198,7 +198,7 @@ def on_pairs(couplings: Couplings, values: Any, elsewhere: Any, what: str, inste
 
 
 def _is_sparse(shape: tuple[int, int], count: int) -> bool:
-    return shape[0] * shape[1] > max(_SMALL_MATRIX, _PAIRS_AN_EDGE * count)
+    return shape[0] * shape[1] > max(_SMALL_MATRIX, _PAIRS_PER_EDGE * count)
 
 
 def sparse_matrix(shape: tuple[int, int], edges: tuple[Array, Array], values: Array) -> Any:

@@ -19,7 +19,14 @@ from rbm_pgm.model.columns import WantedUnits
 from rbm_pgm.model.conditionals import free_energies, hidden_fields, hidden_means
 from rbm_pgm.model.couplings import Couplings, EdgeCouplings, from_matrix, sparse_matrix
 from rbm_pgm.model.gradient import Gradient
-from rbm_pgm.model.names import Names, check_label_order, checked_names
+from rbm_pgm.model.names import (
+    Names,
+    State,
+    StateNames,
+    check_label_order,
+    checked_names,
+    checked_state_names,
+)
 from rbm_pgm.model.parameters import (
     checked_couplings,
     checked_mask,
@@ -28,7 +35,6 @@ from rbm_pgm.model.parameters import (
     is_scipy_sparse,
 )
 from rbm_pgm.model.rows import Rows
-from rbm_pgm.model.states import State, StateNames, checked_state_names
 
 _PLAIN_FIELDS = ("log_constant", "visible_names", "hidden_names", "state_names", "layers_guessed")
 _FIELDS = ("couplings", "visible_bias", "hidden_bias", "pinned", *_PLAIN_FIELDS)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from rbm_pgm._support.arrays import Array, groups
+from rbm_pgm.model.inputs import FREE, Evidence, named_evidence, observed_states
 from rbm_pgm.model.rbm import RBM, check_model, derive, with_biases, without_constant
-from rbm_pgm.model.units import FREE, Evidence, named_evidence, observed_states
 
 # A field this far below 0 leaves a unit a chance of 1 that is lost in float64's rounding.
 _NEGLIGIBLE_LOG_ODDS = 45.0
@@ -55,7 +55,7 @@ def clamp_states(rbm: RBM, observed: Array) -> RBM:
     return restrict(shifted, np.flatnonzero(free), rbm.log_constant + float(constant))
 
 
-def held_off(rbm: RBM, unit: int) -> RBM:
+def held_at_zero(rbm: RBM, unit: int) -> RBM:
     """The model with a unit held at 0 by its bias. Unlike evidence, that keeps the mask."""
     biases, touches = rbm.biases, (rbm.edge_units == unit).any(axis=1)
     biases[unit] = -(rbm.edge_weights[touches].clip(min=0).sum() + _NEGLIGIBLE_LOG_ODDS)

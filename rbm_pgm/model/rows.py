@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, distinct_rows
+from rbm_pgm._support.arrays import Array, distinct_rows, slices
 from rbm_pgm._support.checks import real_array
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.text import listing
@@ -80,9 +80,9 @@ class Rows:
             raise InputError(f"{label}{shape}: {error}") from None
         self.state_names = self._find_state_names(data) if wanted.state_names is None else {}
 
-    def blocks(self, cells_a_row: int = 0) -> Iterator[tuple[slice, Array]]:
+    def blocks(self, cells_per_row: int = 0) -> Iterator[tuple[slice, Array]]:
         """Checked float64 blocks and their ranges, with fewer rows each if they grow wider."""
-        for rows in self._row_ranges(cells_a_row):
+        for rows in self._row_ranges(cells_per_row):
             yield rows, self._checked(rows).astype(np.float64, copy=False)
 
     def states(self, rows: slice) -> Array:
@@ -124,9 +124,9 @@ class Rows:
         pairs = enumerate(map(noted.get, self.table.labels or ()))
         return {k: tuple(pair) for k, pair in pairs if pair and mean_no_and_yes(pair)} | names
 
-    def _row_ranges(self, cells_a_row: int) -> Iterator[slice]:
-        step = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(self.width, cells_a_row, 1))
-        return (slice(start, start + step) for start in range(0, self.count, step))
+    def _row_ranges(self, cells_per_row: int) -> Iterator[slice]:
+        step = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(self.width, cells_per_row, 1))
+        return slices(self.count, step)
 
     def _checked(self, rows: slice) -> Array:
         reader = self.reader

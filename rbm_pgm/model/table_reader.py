@@ -12,7 +12,7 @@ from rbm_pgm._support.text import listing
 from rbm_pgm.model import cells as cell
 from rbm_pgm.model.columns import COUNT_LABELS, WantedUnits, find_columns, non_unit_columns
 from rbm_pgm.model.containers import Block
-from rbm_pgm.model.states import meaning
+from rbm_pgm.model.names import meaning
 
 TABLE_SHAPE = (
     "Units are binary, and a table has one row for each case and one column for each unit."

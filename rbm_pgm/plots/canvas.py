@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
-from rbm_pgm._support.errors import InputError
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import InputError, require
 from rbm_pgm._support.text import printable
 
 if TYPE_CHECKING:

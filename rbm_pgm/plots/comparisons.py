@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rbm_pgm._support.arrays import Array, bits_of
-from rbm_pgm._support.errors import InputError
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import InputError, require
 from rbm_pgm.inference.posterior import Posterior
 from rbm_pgm.learning.cd.chain import chain_law, step_counts
 from rbm_pgm.model.conditionals import visible_law
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.rows import Rows
 from rbm_pgm.plots import canvas

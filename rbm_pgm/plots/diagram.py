@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
-from rbm_pgm._support.errors import InputError, TooLargeError
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import InputError, TooLargeError, require
 from rbm_pgm.inference.posterior import Posterior, infer
+from rbm_pgm.model.inputs import FREE, Evidence
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import FREE, Evidence
 from rbm_pgm.plots import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_EDGES = 1500
-_POINTS_AN_INCH = 72
+_POINTS_PER_INCH = 72
 # The rest of the width is for the colour bars.
 _DIAGRAM_SHARE = 0.86
 # In points: the room that a letter and a line need, and a disc's least and largest size.
@@ -60,7 +59,7 @@ def plot_graph(model: RBM | Posterior, evidence: Evidence = None, ax: Axes | Non
     points = np.column_stack([np.arange(m + n) >= m, heights])
     title = [f"RBM {m}×{n}"]
     # Discs and names are sized for the room that these axes have, which in a subplot is less.
-    width, height = np.array(ax.bbox.size) * _POINTS_AN_INCH / ax.figure.dpi
+    width, height = np.array(ax.bbox.size) * _POINTS_PER_INCH / ax.figure.dpi
 
     if rbm.n_edges > _MOST_EDGES:
         title.append(f"the strongest {_MOST_EDGES:,} of {rbm.n_edges:,} edges")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import require
 from rbm_pgm.inference.posterior import Posterior
+from rbm_pgm.model.inputs import FREE, Evidence
 from rbm_pgm.model.rbm import RBM, check_model
-from rbm_pgm.model.units import FREE, Evidence
 from rbm_pgm.plots import canvas
 from rbm_pgm.plots.diagram import as_posterior
 

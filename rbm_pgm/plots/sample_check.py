@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
-from rbm_pgm._support.errors import InputError
-from rbm_pgm._support.extras import require
+from rbm_pgm._support.errors import InputError, require
 from rbm_pgm.plots import canvas
 from rbm_pgm.sampling.checking.report import SampleCheck, beta_in_words
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from rbm_pgm._support import checks
 from rbm_pgm._support.arrays import Array, frozen, places_in
-from rbm_pgm._support.blas import single_threaded_blas
 from rbm_pgm._support.budget import power_of_two, require_room
 from rbm_pgm._support.errors import InputError
+from rbm_pgm._support.parallel import single_threaded_blas
 from rbm_pgm._support.text import Printable, Table, excerpt
 from rbm_pgm.model.conditionals import hidden_means
 from rbm_pgm.model.estimate import Estimate
+from rbm_pgm.model.inputs import FREE, Evidence, named_evidence, observed_states, unit_indices
 from rbm_pgm.model.rbm import RBM, check_model
 from rbm_pgm.model.records import Marginals, States
 from rbm_pgm.model.reductions import clamp_states
-from rbm_pgm.model.units import FREE, Evidence, named_evidence, observed_states, unit_indices
 from rbm_pgm.sampling.annealing.adaptive import DEFAULT_CHAINS
 from rbm_pgm.sampling.annealing.ais import smaller_layer_hidden, trusted_population
 from rbm_pgm.sampling.annealing.population import Population, systematic_picks
@@ -30,7 +30,7 @@ _DECORRELATION_STEPS = 100
 # them. Their errors are widened by this factor to make such runs rare.
 _JOINT_WIDENING = 1.25
 # The memory for each unit of a draw and for each entry of a table, with their temporaries.
-_BYTES_A_DRAWN_CELL, _BYTES_AN_ENTRY = 8, 64
+_BYTES_PER_DRAWN_CELL, _BYTES_PER_ENTRY = 8, 64
 # States are made float64 this many at a time.
 _BLOCK_CELLS = 1 << 20
 
@@ -169,7 +169,7 @@ class Approximation(Printable):
         asked = np.array(unit_indices(self.rbm.names, units), dtype=np.intp)
         if not len(asked):
             raise InputError("name at least one unit")
-        size = power_of_two(len(asked)) * _BYTES_AN_ENTRY
+        size = power_of_two(len(asked)) * _BYTES_PER_ENTRY
         require_room(size, f"a table of 2^{len(asked)} entries", "ask for fewer units")
         states, table = self._observed[asked], np.zeros((2,) * (1 + len(asked)))
         possible = tuple(slice(None) if state == FREE else state for state in states)
@@ -213,7 +213,7 @@ class Approximation(Printable):
         [1, 1, 1, 1]
         """
         count, generator = checks.whole_number(count, "count", 0), checks.generator(rng)
-        size = _BYTES_A_DRAWN_CELL * count * (len(self._observed) + 1)
+        size = _BYTES_PER_DRAWN_CELL * count * (len(self._observed) + 1)
         require_room(size, f"{count:,} draws", "ask for fewer at a time")
         states = np.tile(self._observed, (count, 1))
         if count:

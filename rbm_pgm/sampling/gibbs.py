@@ -6,23 +6,22 @@ from typing import Any
 import numpy as np
 
 from rbm_pgm._support import checks
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import VECTOR, Array
 from rbm_pgm._support.budget import require_room
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.progress import progress
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.inputs import FREE, Evidence, observed_states, rows_for
 from rbm_pgm.model.rbm import RBM, check_model, derive
 from rbm_pgm.model.records import States
 from rbm_pgm.model.reductions import clamp_states
-from rbm_pgm.model.units import FREE, Evidence, observed_states
-from rbm_pgm.sampling.kernel.layout import VECTOR, new_chains, new_streams, wiring_of
-from rbm_pgm.sampling.kernel.threads import chains_a_block, over_chains, step_seconds, stretches
+from rbm_pgm.sampling.kernel.layout import new_chains, new_streams, pack_weights
+from rbm_pgm.sampling.kernel.threads import chains_per_block, in_chunks, over_chains, step_seconds
 
 _DEFAULT_CHAINS = 100
 # The int32 result, and the int8 arrays that it is made from.
-_BYTES_A_CELL = 7
+_BYTES_PER_CELL = 7
 # The state and field of a unit, in each of a few threads.
-_BYTES_A_REPLICA_CELL = 40
+_BYTES_PER_REPLICA_CELL = 40
 
 
 def gibbs(
@@ -96,8 +95,8 @@ def gibbs(
     first, count = _starts(rbm, start, chains)
     temperatures, units = checks.whole_number(temperatures, "temperatures"), len(observed)
     what = f"a chain at {temperatures:,} temperatures"
-    require_room(_BYTES_A_REPLICA_CELL * temperatures * (units + 2 * VECTOR), what, "use fewer")
-    what, size = f"{count:,} chains of {units:,} units", _BYTES_A_CELL * units + 8 * temperatures
+    require_room(_BYTES_PER_REPLICA_CELL * temperatures * (units + 2 * VECTOR), what, "use fewer")
+    what, size = f"{count:,} chains of {units:,} units", _BYTES_PER_CELL * units + 8 * temperatures
     require_room(count * size, what, "run fewer chains at a time")
 
     free, smaller = observed == FREE, clamp_states(rbm, observed)
@@ -141,25 +140,25 @@ def run_chains(
     temperatures: int = 1,
 ) -> Array:
     """The int8 states of all units after `steps` steps from each visible row of `first`."""
-    from rbm_pgm.sampling.kernel.parallel_tempering import new_ladder, sweep_replicas
+    from rbm_pgm.sampling.kernel.steps import new_ladder, sweep_replicas
 
-    (m, n), wiring, count = rbm.shape, wiring_of(rbm), len(first)
+    (m, n), packed, count = rbm.shape, pack_weights(rbm), len(first)
     streams, ends = new_streams(count * temperatures, rng), np.empty((count, m + n), np.int8)
-    seconds, stop = temperatures * step_seconds(wiring), Event()
+    seconds, stop = temperatures * step_seconds(packed), Event()
 
     def work(place: slice) -> None:
         size = place.stop - place.start
-        replicas = new_chains(wiring, streams.reshape(temperatures, count)[:, place].ravel())
+        replicas = new_chains(packed, streams.reshape(temperatures, count)[:, place].ravel())
         replicas.visible.states[:, :m] = np.tile(first[place], (temperatures, 1))
         ladder = new_ladder(size, temperatures)
-        for stretch in stretches(steps, seconds * size, stop):
-            sweep_replicas(wiring, replicas, ladder, stretch)
-            report(stretch * size)
+        for chunk in in_chunks(steps, seconds * size, stop):
+            sweep_replicas(packed, replicas, ladder, chunk)
+            report(chunk * size)
         coldest = ladder.replicas[0]
         ends[place, :m] = replicas.visible.states[coldest, :m]
         ends[place, m:] = replicas.hidden.states[coldest, :n]
 
     with progress("Gibbs chains", count * steps, count * steps * seconds) as report:
-        block = max(chains_a_block(wiring, count * temperatures) // temperatures, 1)
+        block = max(chains_per_block(packed, count * temperatures) // temperatures, 1)
         list(over_chains(work, count, steps * seconds, block, stop, threads))
     return ends

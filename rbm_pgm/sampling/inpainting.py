@@ -15,7 +15,7 @@ from scipy.special import ndtri, stdtrit
 from rbm_pgm._support import checks
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.budget import require_room
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.model.conditionals import hidden_fields
 from rbm_pgm.model.estimate import Estimate
 from rbm_pgm.model.rbm import RBM
@@ -24,24 +24,24 @@ from rbm_pgm.sampling.kernel.draws import draw, plain_softplus_sums
 from rbm_pgm.sampling.kernel.fields import update_fields
 from rbm_pgm.sampling.kernel.layout import (
     Chains,
-    Wiring,
+    PackedWeights,
     chain_dtype,
+    layer_weights,
     new_chains,
     new_streams,
-    weights_of,
 )
 from rbm_pgm.sampling.kernel.steps import advance
-from rbm_pgm.sampling.kernel.threads import over_chains, step_seconds, stretches
+from rbm_pgm.sampling.kernel.threads import in_chunks, over_chains, step_seconds
 
 _DEFAULT_CHAINS = 16
 # By default the chains of a row double in length, through these, for as long as they disagree.
 _DEFAULT_LENGTHS = (128, 256, 512, 1024)
 # Chains start at some of this many times as many pilot chains, which have taken this many steps.
-_PILOTS_A_CHAIN, _PILOT_STEPS = 8, 2
+_PILOTS_PER_CHAIN, _PILOT_STEPS = 8, 2
 # A pilot's state is worth starting from unless it is this much less likely than the best one.
 _NEGLIGIBLE_NATS = 10.0
 # For each unit of each chain: the states and fields of its pilots, and its float64 totals.
-_BYTES_A_CELL = 10 * _PILOTS_A_CHAIN + 48
+_BYTES_PER_CELL = 10 * _PILOTS_PER_CHAIN + 48
 # Chains disagree once this share of some unit's variance lies between them and not within them.
 _DISAGREEMENT = 0.5
 # Added to each variance, so that a unit which is all but fixed cannot disagree.
@@ -70,7 +70,7 @@ def impute_by_gibbs(
     lengths: tuple[int, ...] = _DEFAULT_LENGTHS
     if steps is not None:
         lengths = (checks.whole_number(steps, "steps", minimum=4),)
-    require_room(_BYTES_A_CELL * count * sum(rbm.shape), f"{count:,} chains a row", "run fewer")
+    require_room(_BYTES_PER_CELL * count * sum(rbm.shape), f"{count:,} chains a row", "run fewer")
     what = f"the estimates for {rows.count:,} rows"
     require_room(16.0 * rows.count * rows.width, what, "fill fewer rows at a time")
 
@@ -83,48 +83,51 @@ def impute_by_gibbs(
     def fill(place: slice) -> int:
         row, generator = incomplete[place.start], np.random.default_rng(seeds[place.start])
         gaps = np.isnan(value[row])
-        wiring = _over_gaps(rbm, weights, value[row], gaps)
-        means = _visible_means(wiring, count, lengths, generator, stop)
+        packed = _over_gaps(rbm, weights, value[row], gaps)
+        means = _visible_means(packed, count, lengths, generator, stop)
         value[row, gaps], stderr[row, gaps], length, unsettled[row] = means
-        report(1)
         return length
 
-    with progress("Gibbs imputation", len(incomplete)) as report:
-        longest = max(over_chains(fill, len(incomplete), math.inf, 1, stop), default=0)
+    used_lengths = over_chains(fill, len(incomplete), math.inf, 1, stop)
+    longest = max(tracked(used_lengths, "Gibbs imputation", len(incomplete)), default=0)
     return Estimate(value, stderr, count, longest, unsettled=unsettled, is_probability=True)
 
 
-def _over_gaps(rbm: RBM, weights: Any, cells: Array, gaps: Array) -> Wiring:
+def _over_gaps(rbm: RBM, weights: Any, cells: Array, gaps: Array) -> PackedWeights:
     """The model of a row's gaps and the hidden units. `weights` are in the chains' dtype."""
     weights, hidden_bias = weights[gaps], hidden_fields(rbm, np.where(gaps, 0.0, cells))
     # In a sparse model, most hidden units may have no edge to a gap.
     if not isinstance(weights, np.ndarray):
         joined = np.unique(weights.indices)
         weights, hidden_bias = weights[:, joined], hidden_bias[joined]
-    return Wiring(
-        weights_of(weights, hidden_bias, weights.dtype),
-        weights_of(weights.T, rbm.visible_bias[gaps], weights.dtype),
+    return PackedWeights(
+        layer_weights(weights, hidden_bias, weights.dtype),
+        layer_weights(weights.T, rbm.visible_bias[gaps], weights.dtype),
     )
 
 
 def _visible_means(
-    wiring: Wiring, count: int, lengths: tuple[int, ...], rng: "np.random.Generator", stop: Event
+    packed: PackedWeights,
+    count: int,
+    lengths: tuple[int, ...],
+    rng: "np.random.Generator",
+    stop: Event,
 ) -> _RowMeans:
     """Run `count` chains to the first of `lengths` at which they agree, or else to the last.
 
     Each length is twice the one before. The first quarter of the steps is left out of the means.
     """
-    chains = _dispersed_chains(wiring, count, rng)
-    layers, seconds = chains[:2], count * step_seconds(wiring)
+    chains = _dispersed_chains(packed, count, rng)
+    layers, seconds = chains[:2], count * step_seconds(packed)
 
     def totals(steps: int) -> Array:
         sums = [np.zeros(layer.fields.shape) for layer in layers]
-        for stretch in stretches(steps, seconds, stop):
-            advance(wiring, chains, stretch, *sums)
+        for chunk in in_chunks(steps, seconds, stop):
+            advance(packed, chains, chunk, *sums)
         return np.hstack([each[:, : layer.units] for each, layer in zip(sums, layers, strict=True)])
 
-    for stretch in stretches(lengths[0] // 4, seconds, stop):
-        advance(wiring, chains, stretch)
+    for chunk in in_chunks(lengths[0] // 4, seconds, stop):
+        advance(packed, chains, chunk)
     later = totals(lengths[0] // 2 - lengths[0] // 4)
     for length in lengths:
         earlier, later, kept = later, totals(length - length // 2), length - length // 4
@@ -148,27 +151,27 @@ def _visible_means(
     return _RowMeans(mean[:units], np.sqrt(squared[:units]), length, between_share >= _DISAGREEMENT)
 
 
-def _dispersed_chains(wiring: Wiring, count: int, rng: "np.random.Generator") -> Chains:
+def _dispersed_chains(packed: PackedWeights, count: int, rng: "np.random.Generator") -> Chains:
     """Chains whose hidden starts range from about one unit on to about one unit off.
 
     Every other one starts instead at one of the likeliest states that many such pilots have found,
     so that a narrow mode with much mass is not missed.
     """
-    total = count * _PILOTS_A_CHAIN
-    visible, hidden, streams = pilots = new_chains(wiring, new_streams(total, rng))
+    total = count * _PILOTS_PER_CHAIN
+    visible, hidden, streams = pilots = new_chains(packed, new_streams(total, rng))
     hidden.fields[:] = np.linspace(-1, 1, total)[:, None] * math.log(hidden.units + 1)
     draw(hidden, streams)
-    update_fields(wiring.to_visible, hidden.states, visible)
+    update_fields(packed.to_visible, hidden.states, visible)
     draw(visible, streams)
-    advance(wiring, pilots, _PILOT_STEPS)
+    advance(packed, pilots, _PILOT_STEPS)
 
     log_masses = np.empty(total)
     plain_softplus_sums(visible, log_masses)
-    log_masses += hidden.states @ wiring.to_hidden.bias
+    log_masses += hidden.states @ packed.to_hidden.bias
     # Pilots of equal mass are taken to be in one state.
     deficits, distinct = np.unique(log_masses.max() - log_masses, return_index=True)
     picks = np.linspace(0, total - 1, count).astype(np.intp)
     picks[1:-1:2] = np.resize(distinct[deficits < _NEGLIGIBLE_NATS], len(picks[1:-1:2]))
-    chains = new_chains(wiring, streams[:count])
+    chains = new_chains(packed, streams[:count])
     chains.visible.states[:] = visible.states[picks]
     return chains

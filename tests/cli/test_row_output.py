@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies as st
 
 import rbm_pgm as rp
 from rbm_pgm.cli.main import main
-from rbm_pgm.cli.rows import check_row_output, save_rows, write_rows
+from rbm_pgm.cli.rows import check_row_file, save_rows, write_rows
 
 CELLS = np.array([[0, 1 / 3, 1], [1e-300, 1, -np.inf]])
 
@@ -88,4 +88,4 @@ def test_json_holds_the_rows_or_names_their_file(capsys, tmp_path):
 @pytest.mark.parametrize("name", ["a.npz", "a.npy.gz", "a"])
 def test_other_endings_are_refused(name):
     with pytest.raises(rp.InputError, match=r"\.csv"):
-        check_row_output(options(name))
+        check_row_file(name)

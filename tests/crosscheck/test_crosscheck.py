@@ -25,9 +25,9 @@ from rbm_pgm.engines.pgmpy.solver import PgmpyElimination
 from rbm_pgm.engines.sweep.solver import Sweep
 from rbm_pgm.engines.tree.solver import Tree
 from rbm_pgm.inference.question import Question
-from rbm_pgm.inference.tables import closed_form, hidden_sweep, own_gaps, shared_gaps
-from rbm_pgm.inference.tables.targets import TargetStates
-from rbm_pgm.model import conditionals, reductions, statistics, units
+from rbm_pgm.inference.tables import hidden_sweep, listing, own_gaps, shared_gaps
+from rbm_pgm.inference.tables.prediction import TargetStates
+from rbm_pgm.model import conditionals, inputs, reductions, statistics
 from rbm_pgm.model.rows import Rows
 
 RBM, EVIDENCE = rp.RBM.random(6, 4, rng=0), {"v0": 1, "h2": 1}
@@ -167,14 +167,14 @@ FAULTS = {
     "likeliest label": (rp, "predict", lambda frame: 1 - frame),
 }
 INNER_FAULTS = {
-    "evidence flipped": (units, "state_index", lambda state: 1 - state, "log Z"),
-    "evidence on other units": (units, "observed_states", lambda x: np.roll(x, 1), "log Z"),
+    "evidence flipped": (inputs, "state_index", lambda state: 1 - state, "log Z"),
+    "evidence on other units": (inputs, "observed_states", lambda x: np.roll(x, 1), "log Z"),
     "edge weights": (rp.RBM, "edge_weights", lambda w: w[::-1], "log Z"),
     "biases": (rp.RBM, "biases", lambda b: b[::-1], "log Z"),
     "components": (reductions, "components", lambda _: iter(()), "log Z"),
     "rows": (Rows, "blocks", lambda blocks: ((at, 1 - b) for at, b in blocks), "likelihood"),
     "data statistics": (statistics, "data_statistics", lambda g: g * 7, "gradient"),
-    "listing": (closed_form, "sum_over_subsets", lambda x: (x[0] * 1.001, x[1]), "imputed cells"),
+    "listing": (listing, "sum_over_subsets", lambda x: (x[0] * 1.001, x[1]), "imputed cells"),
 }
 
 

@@ -13,7 +13,7 @@ from scipy.special import expit, logsumexp, softmax
 from scipy.stats import chi2
 
 import rbm_pgm as rp
-from rbm_pgm.engines.sweep.solver import Sweep
+from rbm_pgm.engines import rates
 
 
 def by_definition(rbm):
@@ -23,9 +23,16 @@ def by_definition(rbm):
     return hidden, np.logaddexp(0, fields).sum(axis=1) + hidden @ rbm.hidden_bias, fields
 
 
+def compile_sweeps(patch, compiled):
+    """Make the numpy route look far slower than the kernels, or far faster."""
+    patch.setattr(rates, "SWEEP_PLAIN_CALL", 10.0 if compiled else 0.0)
+    patch.setattr(rates, "SWEEP_PLAIN_TERM", 0.0)
+    patch.setattr(rates, "SWEEP_PLAIN_STATE", 0.0)
+
+
 @pytest.fixture(params=["compiled", "plain"])
 def route(request, monkeypatch):
-    monkeypatch.setattr(Sweep, "_compiles", lambda *_: request.param == "compiled")
+    compile_sweeps(monkeypatch, request.param == "compiled")
 
 
 def check_against_definition(rbm):
@@ -80,7 +87,7 @@ def test_kernels_match_fifty_digits(seed, scale):
         for h in states(7)
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Sweep, "_compiles", lambda *_: True)
+        compile_sweeps(patch, True)
         close(rp.infer(rbm).log_z, float(mpmath.log(z)), float(mpmath.log(z)) / 1000)
 
 

@@ -63,7 +63,11 @@ def test_an_embedding_has_the_networks_answers(seed, scale, compact):
     question, log_z = ask(network.rbm), logsumexp(logs)
     close(question.log_z, log_z, log_z)
     close(question.table(network.units.tolist()).ravel(), softmax(logs))
-    close(network.entropy(*question.moments), entr(softmax(logs)).sum(), log_z)
+    close(
+        network.entropy(question.log_z, rp.Posterior(question).marginals),
+        entr(softmax(logs)).sum(),
+        log_z,
+    )
     best = rp.infer(network.map_rbm).map()
     close(log_weights(graph, np.append(*best)[network.units]), logs.max(), log_z)
     close(-network.map_rbm.energy(*best), logs.max(), log_z)

@@ -18,7 +18,7 @@ import rbm_pgm as rp
 from rbm_pgm.engines.enumeration import Enumeration
 from rbm_pgm.inference.question import ask
 from rbm_pgm.learning.likelihood import row_terms, row_terms_cost
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.inputs import rows_for
 
 RBM = rp.RBM.random(4, 3, rng=0).replace(visible_names=["a", "b", "=c", "d"])
 GAPS = pd.DataFrame(

@@ -10,13 +10,13 @@ from oracle import ENGINES, Oracle, close, models, random_rows
 
 import rbm_pgm as rp
 from rbm_pgm.inference.question import ask
+from rbm_pgm.inference.tables.blocks import BlockPlan
 from rbm_pgm.inference.tables.listing import Listing
 from rbm_pgm.inference.tables.method import Request
 from rbm_pgm.inference.tables.one_by_one import OneByOne
 from rbm_pgm.inference.tables.own_gaps import OwnGaps
-from rbm_pgm.inference.tables.plan import BlockPlan
+from rbm_pgm.inference.tables.prediction import likeliest_targets, target_means
 from rbm_pgm.inference.tables.shared_gaps import SharedGaps
-from rbm_pgm.inference.tables.targets import likeliest_targets, target_means
 
 BATCHED = (Listing, SharedGaps, OwnGaps)
 

@@ -136,7 +136,7 @@ def test_fuzzed_uai_gives_a_model_or_an_input_error(tmp_path, model, evidence):
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("rbm_pgm.io.uai_tokens.MAX_CHARACTERS", 1000)
+    monkeypatch.setattr("rbm_pgm.io.uai_model.MAX_CHARACTERS", 1000)
     with pytest.raises(rp.TooLargeError, match="limit"):
         rp.load(written(tmp_path, gzip.compress(b" " * 2000), "m.uai.gz"))
 

@@ -9,10 +9,10 @@ from oracle import close, random_rows
 import rbm_pgm as rp
 from benchmarks.tables import clusters, independent_score, pooled_score
 from rbm_pgm._support.arrays import all_states
-from rbm_pgm.learning.training import held_out
+from rbm_pgm.learning.training import weight_decay
 from rbm_pgm.learning.training.examples import Examples
 from rbm_pgm.learning.training.weight_decay import within_one_standard_error
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.inputs import rows_for
 
 BARS = rp.bars_and_stripes(3)
 
@@ -162,7 +162,7 @@ def test_the_rule_keeps_what_is_within_one_standard_error_of_the_best():
 def test_both_estimates_of_log_z_agree_with_the_exact_one():
     data = clusters(3, 0.1, 200, 30).train
     rbm, rng = rp.train(data, 6, "exact", 0, weight_decay=0.01).rbm, np.random.default_rng(0)
-    for estimate in (held_out.annealed_log_z, held_out.mixture_log_z):
+    for estimate in (weight_decay.annealed_log_z, weight_decay.mixture_log_z):
         assert estimate(rbm, examples_of(data), rng) == pytest.approx(rp.infer(rbm).log_z, abs=0.2)
 
 
@@ -170,7 +170,7 @@ def test_mean_field_bounds_the_sum_over_gaps_and_is_exact_without_them():
     rbm, rows = rp.RBM.random(6, 3, rng=0, scale=0.5), random_rows(20, 6).astype(float)
     rows[10:, ::2] = np.nan
     exact = rp.log_likelihood(rbm, rows, missing="marginalize", log_z=100.0) + 100
-    slack = exact - held_out.mean_field_bound(rbm, rows)
+    slack = exact - weight_decay.mean_field_bound(rbm, rows)
     close(slack[:10], np.zeros(10))
     assert ((slack[10:] > 0) & (slack[10:] < 0.2)).all()
 

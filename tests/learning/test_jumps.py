@@ -6,12 +6,12 @@ from scipy.stats import chisquare
 
 import rbm_pgm as rp
 from benchmarks.tables import clusters
-from rbm_pgm._support.arrays import all_states
+from rbm_pgm._support.arrays import aligned_zeros, all_states
 from rbm_pgm.learning.training.examples import Examples
 from rbm_pgm.learning.training.jumps import jump, new_jumps
 from rbm_pgm.learning.training.minibatches import new_minibatches, next_minibatch
-from rbm_pgm.model.data import rows_for
-from rbm_pgm.sampling.kernel.layout import aligned_zeros, wiring_of
+from rbm_pgm.model.inputs import rows_for
+from rbm_pgm.sampling.kernel.layout import pack_weights
 
 CHAINS = 30_000
 LEVEL = 1e-4
@@ -26,15 +26,15 @@ def hidden_law(rbm):
 
 def after_jumps(rbm, indices, rows, turns, rng):
     """The indices of the chains' hidden states after jumps alone, with `rows` as the batch."""
-    wiring, n = wiring_of(rbm), rbm.shape[1]
+    packed, n = pack_weights(rbm), rbm.shape[1]
     hidden, fields = (
         aligned_zeros((CHAINS, 16), np.int8),
         aligned_zeros((len(rows), 16), np.float32),
     )
     hidden[:, :n], fields[:, :n] = all_states(n)[indices], rows @ rbm.weights + rbm.hidden_bias
-    jumps = new_jumps(wiring, CHAINS, rng)
+    jumps = new_jumps(packed, CHAINS, rng)
     for _ in range(turns):
-        jump(wiring, jumps, fields, hidden)
+        jump(packed, jumps, fields, hidden)
     assert not hidden[:, n:].any()
     return hidden[:, :n] @ (1 << np.arange(n)[::-1])
 
@@ -83,11 +83,11 @@ def test_jumps_learn_the_clusters_that_pcd_loses():
 
 def epochs_of(rbm, data, weights, batch_size, epochs):
     """The rows of each epoch, in the order of their batches."""
-    rng, wiring = np.random.default_rng(0), wiring_of(rbm)
+    rng, packed = np.random.default_rng(0), pack_weights(rbm)
     examples = Examples.of(rows_for(None, data, weights, "marginalize"))
-    batches, rows = new_minibatches(wiring, examples, batch_size, rng), []
+    batches, rows = new_minibatches(packed, examples, batch_size, rng), []
     for update in range(epochs * batches.per_epoch):
-        size = len(next_minibatch(wiring, batches, update))
+        size = len(next_minibatch(packed, batches, update))
         rows.append(batches.batch.visible.states[:size, : rbm.shape[0]].copy())
     return np.concatenate(rows).reshape(epochs, -1, rbm.shape[0])
 

@@ -5,15 +5,7 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
-from oracle import (
-    close,
-    data_law,
-    dense_chain,
-    models,
-    moved,
-    random_rows,
-    states,
-)
+from oracle import close, data_law, dense_chain, models, moved, random_rows, states
 from scipy.special import softmax
 
 import rbm_pgm as rp

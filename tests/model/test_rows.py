@@ -7,7 +7,7 @@ import scipy.sparse
 from oracle import close, random_rows
 
 import rbm_pgm as rp
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.inputs import rows_for
 
 RBM = rp.RBM.random(3, 2, rng=0)
 
@@ -176,21 +176,21 @@ def test_a_pinned_unit_whose_place_is_unknown_needs_headings():
 
 def test_absent_columns_can_be_missing_cells():
     frame = pd.DataFrame({"v2": [1, 0], "v0": [0, 0]}, index=["x", "y"])
-    rows = rows_for(RBM, frame, missing="marginalize", absent=True)
+    rows = rows_for(RBM, frame, missing="marginalize", targets=["h0"])
     np.testing.assert_array_equal(rows.to_array(float), [[0, np.nan, 1], [0, np.nan, 0]])
     assert list(rows.index) == ["x", "y"]
     with pytest.raises(rp.InputError, match="the columns are 'V1', 'V2', and the units"):
-        rows_for(RBM, frame.set_axis(["V1", "V2"], axis=1), absent=True)
+        rows_for(RBM, frame.set_axis(["V1", "V2"], axis=1), targets=["h0"])
 
 
 def test_a_misspelt_heading_is_not_taken_for_an_absent_column():
     with pytest.raises(rp.InputError, match="units 'v1'; the columns are 'v0', 'vl'"):
-        rows_for(RBM, pd.DataFrame({"v0": [1], "vl": [0], "v2": [1]}), absent=True)
+        rows_for(RBM, pd.DataFrame({"v0": [1], "vl": [0], "v2": [1]}), targets=["h0"])
 
 
 def test_unread_units_are_missing_with_or_without_a_column():
     for data in ([[1, "?!", 0]], [[1, 0]], pd.DataFrame({"v2": [0], "v1": [7], "v0": [1]})):
-        assert rows_for(RBM, data, unread=["v1"]).states(slice(0, 1)).tolist() == [[1, -1, 0]]
+        assert rows_for(RBM, data, targets=["v1"]).states(slice(0, 1)).tolist() == [[1, -1, 0]]
 
 
 def test_a_sample_set_goes_by_name_and_repeats_by_count():

@@ -12,10 +12,10 @@ from oracle import from_networkx
 from scipy.special import gammaln, logsumexp
 
 import rbm_pgm as rp
+from rbm_pgm._support import parallel
 from rbm_pgm.sampling.annealing import diagnostics, smc
 from rbm_pgm.sampling.annealing.bases import Base, lattice_couplings
 from rbm_pgm.sampling.annealing.population import Population, systematic_picks
-from rbm_pgm.sampling.kernel import threads
 
 
 def hidden_mode():
@@ -207,7 +207,7 @@ def test_pooled_runs_count_by_their_chains_and_keep_their_own_families():
 )
 def test_the_diagnostics_object_to_just_the_faulty_runs(result, annealed, other, words):
     bounds = diagnostics.log_lower_bounds(other)
-    objection = diagnostics.objection(result, annealed, result, bounds, is_listed=True)
+    objection = diagnostics.objection(result, annealed, result, bounds, search_is_finished=True)
     assert words in objection if words else not objection
 
 
@@ -215,8 +215,8 @@ def test_a_result_that_needs_the_list_of_modes_needs_the_search_to_finish():
     broad = population(0)
     joined = replace(population(500, np.log(2)), broad=broad)
     arguments = joined, broad, broad, diagnostics.log_lower_bounds(joined)
-    assert not diagnostics.objection(*arguments, is_listed=True)
-    assert "more narrow modes" in diagnostics.objection(*arguments, is_listed=False)
+    assert not diagnostics.objection(*arguments, search_is_finished=True)
+    assert "more narrow modes" in diagnostics.objection(*arguments, search_is_finished=False)
 
 
 def test_two_chains_are_not_trusted_to_judge_their_own_weights():
@@ -233,8 +233,8 @@ def test_a_seed_fixes_the_result_whatever_the_threads_and_the_time_allowed(rbm):
 
 @pytest.mark.parametrize("name", ["solve", "query", "sample"])
 def test_the_commands_threads_reach_the_chains(name, command, monkeypatch):
-    pools, make = [], threads.ordered_map
-    monkeypatch.setattr(threads, "ordered_map", lambda n, stop: pools.append(n) or make(n, stop))
+    pools, make = [], parallel.thread_pool
+    monkeypatch.setattr(parallel, "thread_pool", lambda n, stop: pools.append(n) or make(n, stop))
     words = name, "example", "--approximate", "--seed", 0, "--chains", 2000
     assert command(*words, "--threads", 1)[0] == 0 and max(pools) == 1
     assert command(*words, "--threads", 3)[0] == 0 and max(pools) == 3

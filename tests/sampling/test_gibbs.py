@@ -12,6 +12,7 @@ from scipy.sparse import coo_array
 from scipy.stats import binom
 
 import rbm_pgm as rp
+from rbm_pgm.engines import rates
 from rbm_pgm.sampling.kernel import threads
 
 
@@ -64,7 +65,8 @@ def test_a_wide_model_reaches_its_exact_marginals():
 def test_a_seed_fixes_the_states_on_any_number_of_threads(monkeypatch):
     rbm = rp.RBM.random(150, 70, rng=0, scale=0.3)
     expected = np.hstack(rp.gibbs(rbm, rng=5, steps=150))
-    monkeypatch.setattr(threads, "_STRETCH_SECONDS", 1e-4)
+    # Chains that look this slow are run a few steps at a time.
+    monkeypatch.setattr(rates, "GIBBS_CHAIN", 1e-4)
     for count in (1, 3):
         monkeypatch.setattr(threads, "available_threads", lambda count=count: count)
         assert np.array_equal(np.hstack(rp.gibbs(rbm, rng=5, steps=150)), expected)
@@ -104,7 +106,7 @@ def test_an_error_stops_the_blocks_under_way(monkeypatch):
     with pytest.raises(KeyError):
         list(threads.over_chains(work, 2, 1.0, 1, stop))
     assert told == [True]
-    assert list(threads.stretches(100, 1.0, stop)) == []
+    assert list(threads.in_chunks(100, 1.0, stop)) == []
 
 
 def test_each_chain_starts_at_its_own_row():

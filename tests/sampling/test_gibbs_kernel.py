@@ -9,12 +9,12 @@ from rbm_pgm._compiled.jit import kernel
 from rbm_pgm._compiled.streams import uniform
 from rbm_pgm.sampling.kernel import draws
 from rbm_pgm.sampling.kernel.fields import sum_fields, update_fields
-from rbm_pgm.sampling.kernel.layout import new_layer, new_streams, padded, weights_of
+from rbm_pgm.sampling.kernel.layout import layer_weights, new_layer, new_streams, padded
 
 
 def layer_with(fields, dtype=np.float32):
     chains, units = fields.shape
-    layer = new_layer(weights_of(np.zeros((1, units)), np.zeros(units), dtype), chains)
+    layer = new_layer(layer_weights(np.zeros((1, units)), np.zeros(units), dtype), chains)
     layer.fields[:, :units] = fields
     return layer
 
@@ -25,7 +25,7 @@ def test_fields_follow_the_states_without_drifting(given, wanted, sparse):
     rng, chains = np.random.default_rng(0), 70
     matrix, bias = rng.normal(size=(given, wanted)), rng.normal(size=wanted)
     matrix *= rng.random(matrix.shape) < 0.7
-    weights = weights_of(csr_array(matrix) if sparse else matrix, bias, np.float32)
+    weights = layer_weights(csr_array(matrix) if sparse else matrix, bias, np.float32)
     layer, states = new_layer(weights, chains), np.zeros((chains, padded(given)), np.int8)
     rates = np.linspace(0, 1, chains)[:, None] ** 3
     for step in range(1000):

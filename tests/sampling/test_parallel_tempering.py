@@ -8,8 +8,8 @@ from oracle import data_law
 from scipy.stats import binom
 
 import rbm_pgm as rp
-from rbm_pgm.sampling.kernel.layout import new_chains, new_streams, wiring_of
-from rbm_pgm.sampling.kernel.parallel_tempering import new_ladder, sweep_replicas
+from rbm_pgm.sampling.kernel.layout import new_chains, new_streams, pack_weights
+from rbm_pgm.sampling.kernel.steps import new_ladder, sweep_replicas
 
 
 def least_tail(law, rows):
@@ -30,11 +30,11 @@ def ferromagnet(size, coupling, field):
 @pytest.mark.parametrize("sweeps", [1, 2, 7])
 def test_sweeps_leave_the_law_at_every_temperature_unchanged(sweeps, dtype):
     rbm, count, rng = rp.RBM.random(3, 2, rng=0, scale=2), 50_000, np.random.default_rng(0)
-    models, wiring = [rbm.tempered(beta) for beta in (1, 2 / 3, 1 / 3, 0)], wiring_of(rbm, dtype)
-    replicas, ladder = new_chains(wiring, new_streams(4 * count, rng)), new_ladder(count, 4)
+    models, packed = [rbm.tempered(beta) for beta in (1, 2 / 3, 1 / 3, 0)], pack_weights(rbm, dtype)
+    replicas, ladder = new_chains(packed, new_streams(4 * count, rng)), new_ladder(count, 4)
     for model, rows in zip(models, ladder.replicas, strict=True):
         replicas.visible.states[rows, :3] = rp.infer(model).sample(count, rng).visible
-    sweep_replicas(wiring, replicas, ladder, sweeps)
+    sweep_replicas(packed, replicas, ladder, sweeps)
     assert (ladder.replicas[0] >= count).mean() > 0.1
     states = np.hstack([replicas.visible.states[:, :3], replicas.hidden.states[:, :2]])
     for model, rows in zip(models, ladder.replicas, strict=True):

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import rbm_pgm as rp
 from rbm_pgm.engines import rates
-from rbm_pgm.sampling.checking import reference, samples
+from rbm_pgm.sampling.checking import modes, samples
 
 MODEL = rp.RBM.random(12, 8, rng=0, scale=0.8)
 NO_MARGINALS = rp.Budget(1e-9)
@@ -184,7 +184,7 @@ def test_the_processor_does_not_choose_the_marginals(monkeypatch):
     monkeypatch.setattr(rates, "vector_lanes", lambda: 8)
     seconds = rp.plan(rbm, task="marginals", threads=1).costs["sweep"].seconds
     monkeypatch.setattr(rates, "vector_lanes", lambda: 2)
-    assert reference.reference_marginals(rbm, rp.Budget(1.1 * seconds), rng).kind == "exact"
+    assert modes.reference_marginals(rbm, rp.Budget(1.1 * seconds), rng).kind == "exact"
 
 
 @pytest.mark.parametrize(

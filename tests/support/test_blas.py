@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from rbm_pgm._support.blas import single_threaded_blas
+from rbm_pgm._support.parallel import single_threaded_blas
 
 
 def blas_threads():

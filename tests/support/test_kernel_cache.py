@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import rbm_pgm as rp
-from rbm_pgm._compiled.cache import sources_of
+from rbm_pgm._compiled.jit import sources_of
 
 PACKAGE = Path(rp.__file__).parent
 PROGRAM = """

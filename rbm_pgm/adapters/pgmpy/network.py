@@ -14,10 +14,8 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm.adapters.attributes import fill_graph, read_layers
 from rbm_pgm.adapters.embedding import rbm_of
 from rbm_pgm.adapters.pairwise import Visible
-from rbm_pgm.adapters.pgmpy.factors import read_factors
-from rbm_pgm.adapters.pgmpy.log_network import log_network
-from rbm_pgm.adapters.pgmpy.naming import NUMBERED
-from rbm_pgm.adapters.pgmpy.potentials import potentials
+from rbm_pgm.adapters.pgmpy.factors import NUMBERED, read_factors
+from rbm_pgm.adapters.pgmpy.log_network import log_network, potentials
 from rbm_pgm.model.rbm import RBM, check_model
 
 if TYPE_CHECKING:

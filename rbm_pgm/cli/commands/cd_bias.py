@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 import rbm_pgm as rp
 from rbm_pgm._support.text import Table
-from rbm_pgm.cli.data import add_data, read_cells
+from rbm_pgm.cli.data import add_data, read_file
 from rbm_pgm.cli.models import add_model, model_for_data
-from rbm_pgm.cli.outputs import add_json, check_picture, report, save_picture
-from rbm_pgm.cli.paths import OutputPath
+from rbm_pgm.cli.outputs import OutputPath, add_json, check_picture, report, save_picture
 from rbm_pgm.cli.running import add_budget, budget_of
+from rbm_pgm.model.inputs import wanted_by
 
 EXAMPLES = ("model.npz data.csv -k 1,2,10",)
 
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
         options["ks"] = [int(word) if word.isdecimal() else word for word in words]
     if arguments.plot:
         check_picture(arguments.plot)
-    data = read_cells(arguments, arguments.data, rbm)
+    data = read_file(arguments, arguments.data, wanted_by(rbm)).cells
     bias = rp.cd_bias(rbm, data, **options, budget=budget_of(arguments))
     if arguments.plot:
         save_picture(rp.plot_cd_bias(bias), arguments.plot)

@@ -13,10 +13,8 @@ from rbm_pgm._support.files import reading
 from rbm_pgm.cli import status
 from rbm_pgm.cli.advice import for_command
 from rbm_pgm.cli.data import add_data, read_file
-from rbm_pgm.cli.evidence import add_evidence, model_and_evidence
-from rbm_pgm.cli.models import add_model
-from rbm_pgm.cli.outputs import add_json, check_picture, report, save_picture
-from rbm_pgm.cli.paths import InputPath, OutputPath
+from rbm_pgm.cli.models import add_evidence, add_model, model_and_evidence
+from rbm_pgm.cli.outputs import InputPath, OutputPath, add_json, check_picture, report, save_picture
 from rbm_pgm.io.archives import ending_of, is_text, offering_format, read_array
 from rbm_pgm.model.columns import WantedUnits, were_never_named
 from rbm_pgm.model.names import Names

@@ -5,8 +5,7 @@ from argparse import ArgumentParser, Namespace
 import rbm_pgm as rp
 from rbm_pgm._support.text import Table
 from rbm_pgm.cli.models import add_model_reading, model_for_data
-from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.paths import InputPath
+from rbm_pgm.cli.outputs import InputPath, add_json, report
 from rbm_pgm.cli.running import add_budget, budget_of
 
 EXAMPLES = ("teacher.npz student.npz", "first.pt second.pt --json")

@@ -5,8 +5,7 @@ from argparse import ArgumentParser, Namespace
 import rbm_pgm as rp
 from rbm_pgm._support.text import listing
 from rbm_pgm.cli.models import add_model, model_with_pins
-from rbm_pgm.cli.outputs import note
-from rbm_pgm.cli.paths import OutputPath
+from rbm_pgm.cli.outputs import OutputPath, note
 from rbm_pgm.io.models import check_destination, losses
 
 EXAMPLES = ("example example.uai", "W.txt model.npz --visible-bias a.txt --hidden-bias b.txt")

@@ -7,12 +7,10 @@ import rbm_pgm as rp
 from rbm_pgm.cli import status
 from rbm_pgm.cli.advice import for_command
 from rbm_pgm.cli.data import add_data_reading, read_file
-from rbm_pgm.cli.evidence import add_evidence, network_and_evidence
-from rbm_pgm.cli.models import add_model
-from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.paths import InputPath
+from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
+from rbm_pgm.cli.outputs import InputPath, add_json, report
 from rbm_pgm.cli.running import add_budget, budget_of
-from rbm_pgm.model.data import wanted_by
+from rbm_pgm.model.inputs import wanted_by
 
 EXAMPLES = ("example", "example -e v0=1 --json")
 

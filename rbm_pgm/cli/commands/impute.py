@@ -11,15 +11,13 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import suffix_of
 from rbm_pgm._support.text import listing
 from rbm_pgm.cli.data import add_data, read_file
-from rbm_pgm.cli.estimates import add_approximate
 from rbm_pgm.cli.models import add_model, model_for_data
-from rbm_pgm.cli.outputs import note
-from rbm_pgm.cli.paths import OutputPath
-from rbm_pgm.cli.rows import add_row_output, check_row_file, check_row_output, save_rows, write_rows
-from rbm_pgm.cli.running import add_budget, add_engine, asking, budget_of
+from rbm_pgm.cli.outputs import OutputPath, note
+from rbm_pgm.cli.rows import add_row_output, check_row_file, save_rows, write_rows
+from rbm_pgm.cli.running import add_approximate, add_budget, add_engine, budget_of, posterior_for
 from rbm_pgm.io.data.tables import BinaryTable
-from rbm_pgm.learning.imputation import filled_rows, with_pinned
-from rbm_pgm.model.data import rows_for, wanted_by
+from rbm_pgm.learning.imputation import with_pinned
+from rbm_pgm.model.inputs import wanted_by
 
 EXAMPLES = (
     "model.npz gaps.csv -o filled.csv",
@@ -41,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    check_row_output(arguments)
+    check_row_file(arguments.output)
     check_row_file(arguments.errors)
     for option in ("seed", "chains", "steps", "errors"):
         if vars(arguments)[option] is not None and not arguments.approximate:
@@ -61,8 +59,7 @@ def run(arguments: Namespace) -> None:
         estimate: Any = rp.impute(rbm, table.cells, method="gibbs", rng=arguments.seed, **work)
         filled, record = estimate.value, _report_errors(arguments, estimate, table)
     else:
-        with asking(arguments, rbm) as prior:
-            filled = filled_rows(prior, rows_for(rbm, table.cells, missing="marginalize"))
+        filled = rp.impute(posterior_for(arguments, rbm), table.cells)
     names, cells, others = _as_given(with_pinned(filled, rbm, table.units), table, arguments.output)
     write_rows(arguments, names, cells, record, others)
 

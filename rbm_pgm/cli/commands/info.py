@@ -10,15 +10,15 @@ from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.text import Table, byte_size, duration, listing
 from rbm_pgm.cli.models import add_model, model_with_pins
 from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.running import add_budget, asking
-from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Task
+from rbm_pgm.cli.running import add_budget, posterior_for
+from rbm_pgm.engines.base import Task
+from rbm_pgm.inference.planning import TASKS
 from rbm_pgm.inference.question import Question
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.reductions import clamp, component_labels
 
 EXAMPLES = ("example", "model.uai --json")
 
-_TASKS = {"log_z": LOG_Z, "marginals": MOMENTS, "map": MAP}
 _TASK_NAMES = {"log_z": "log Z and likelihoods", "marginals": "marginals", "map": "the MAP state"}
 _NAMES_SHOWN = 4
 
@@ -31,8 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     rbm = clamp(*model_with_pins(arguments))
-    with asking(arguments, rbm) as question:
-        reach = {name: _reach(question, task) for name, task in _TASKS.items()}
+    question = posterior_for(arguments, rbm).question
+    reach = {name: _reach(question, task) for name, task in TASKS.items()}
     parameters = {
         "weights": rbm.edge_weights,
         "visible_bias": rbm.visible_bias,

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rbm_pgm.cli.evidence import add_evidence, network_and_evidence
-from rbm_pgm.cli.models import add_model
+import rbm_pgm as rp
+from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
 from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.running import add_budget, asking
-from rbm_pgm.inference.planning import TASKS, plan_for
+from rbm_pgm.cli.running import add_budget, budget_of
+from rbm_pgm.inference.planning import TASKS
 
 EXAMPLES = ("example --task marginals",)
 
@@ -22,7 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     network, evidence = network_and_evidence(arguments)
-    with asking(arguments, network.rbm, evidence) as question:
-        made = plan_for(question, arguments.task)
-    costs = {name: cost._asdict() for name, cost in made.costs.items()}
+    made = rp.plan(network.rbm, evidence, task=arguments.task, budget=budget_of(arguments))
+    costs = {name: {"seconds": cost.seconds, **cost._asdict()} for name, cost in made.costs.items()}
     report(arguments, {"task": made.task, "engine": made.engine, "costs": costs}, lambda: made)

@@ -6,13 +6,10 @@ from pathlib import Path
 import rbm_pgm as rp
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.text import printable
-from rbm_pgm.cli.evidence import add_evidence, model_and_evidence
-from rbm_pgm.cli.models import add_model
-from rbm_pgm.cli.outputs import check_picture, save_picture
-from rbm_pgm.cli.paths import OutputPath
-from rbm_pgm.cli.running import add_budget, asking
+from rbm_pgm.cli.models import add_evidence, add_model, model_and_evidence
+from rbm_pgm.cli.outputs import OutputPath, check_picture, save_picture
+from rbm_pgm.cli.running import add_budget, posterior_for
 from rbm_pgm.engines.base import MOMENTS
-from rbm_pgm.inference.posterior import Posterior
 
 EXAMPLES = ("example -e v0=1", "example --kind weights --image-shape 3x3 -o filters.png")
 
@@ -47,14 +44,14 @@ def run(arguments: Namespace) -> None:
         if arguments.kind == "graph" or not all(map(str.isdecimal, sides)):
             raise InputError("--image-shape is written 28x28, with --kind weights or marginals")
         shape = tuple(map(int, sides))
-    with asking(arguments, *model_and_evidence(arguments)) as question:
-        posterior = Posterior(question)
-        if arguments.kind == "weights":
-            ax = rp.plot_weights(posterior.rbm, shape)
-        elif arguments.kind == "marginals":
-            question.afford(MOMENTS, advice="observe more units; draw --kind graph or weights")
-            ax = rp.plot_marginals(posterior, image_shape=shape)
-        else:
-            ax = rp.plot_graph(posterior)
+    posterior = posterior_for(arguments, *model_and_evidence(arguments))
+    if arguments.kind == "weights":
+        ax = rp.plot_weights(posterior.rbm, shape)
+    elif arguments.kind == "marginals":
+        advice = "observe more units; draw --kind graph or weights"
+        posterior.question.afford(MOMENTS, advice=advice)
+        ax = rp.plot_marginals(posterior, image_shape=shape)
+    else:
+        ax = rp.plot_graph(posterior)
     save_picture(ax, path)
     print(f"wrote {printable(path)}")

@@ -2,14 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
+import rbm_pgm as rp
 from rbm_pgm.cli.data import add_data, read_file
 from rbm_pgm.cli.models import add_model, model_for_data, unit_list
-from rbm_pgm.cli.rows import add_row_output, check_row_output, write_rows
-from rbm_pgm.cli.running import add_budget, add_engine, asking
-from rbm_pgm.inference.tables.blocks import DataTable
-from rbm_pgm.inference.tables.prediction import target_units, visible_among
-from rbm_pgm.inference.tables.targets import likeliest_targets, target_means
-from rbm_pgm.model.data import rows_for, wanted_by
+from rbm_pgm.cli.rows import add_row_output, check_row_file, write_rows
+from rbm_pgm.cli.running import add_budget, add_engine, posterior_for
+from rbm_pgm.model.inputs import unit_indices, wanted_by
 
 EXAMPLES = (
     "model.npz patients.csv --targets flu,cold",
@@ -41,16 +39,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    check_row_output(arguments)
+    check_row_file(arguments.output)
     rbm = model_for_data(arguments)
     # A name may itself hold a comma, or look like a range.
     lists = ([text] if text in rbm.names else unit_list(text) for text in arguments.targets)
     names = [name for listed in lists for name in listed]
-    units = target_units(rbm, names, arguments.one_hot)
-    wanted = wanted_by(rbm, absent=True, unread=visible_among(rbm, units))
-    cells = read_file(arguments, arguments.data, wanted, allow_missing=True).cells
-    table = DataTable(rows_for(rbm, cells, missing="marginalize"))
-    answer = likeliest_targets if arguments.likeliest else target_means
-    with asking(arguments, rbm) as prior:
-        answers = answer(prior, table, units, arguments.one_hot)
-    write_rows(arguments, names, answers, {"exact": True})
+    unit_indices(rbm.names, names)  # A misspelt target would be reported as a wrong column.
+    cells = read_file(arguments, arguments.data, wanted_by(rbm, names), allow_missing=True).cells
+    predict = rp.predict if arguments.likeliest else rp.predict_proba
+    answers = predict(posterior_for(arguments, rbm), cells, names, arguments.one_hot)
+    write_rows(arguments, names, answers.to_numpy(), {"exact": True})

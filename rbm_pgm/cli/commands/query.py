@@ -8,20 +8,24 @@ from typing import Any
 
 import numpy as np
 
+import rbm_pgm as rp
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.errors import InputError, RBMError
 from rbm_pgm._support.text import Table
 from rbm_pgm.adapters.embedding import Embedding
-from rbm_pgm.cli.estimates import add_approximate, approximation_for, estimate_fields
-from rbm_pgm.cli.evidence import add_evidence, network_and_evidence
-from rbm_pgm.cli.models import add_model
+from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
 from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.running import add_budget, add_engine, asking
-from rbm_pgm.inference.posterior import Posterior
-from rbm_pgm.inference.question import Question
+from rbm_pgm.cli.running import (
+    add_approximate,
+    add_budget,
+    add_engine,
+    by_annealing,
+    estimate_fields,
+    posterior_for,
+)
 from rbm_pgm.model.couplings import EdgeCouplings
+from rbm_pgm.model.inputs import unit_indices
 from rbm_pgm.model.records import Marginals
-from rbm_pgm.model.units import unit_indices
 
 EXAMPLES = ("example -e v0=1", "example v2 h0 -e v0=1,v1=1", "example --approximate --seed 0")
 
@@ -51,25 +55,25 @@ def run(arguments: Namespace) -> None:
         )
     network, evidence = network_and_evidence(arguments)
     unit_indices(network.variables, arguments.units)
-    with asking(arguments, network.rbm, evidence) as question:
-        if arguments.units:
-            _print_joint(arguments, question)
-        elif arguments.approximate:
-            _print_estimates(arguments, network, question)
-        else:
-            _print_marginals(arguments, network, question)
+    posterior = posterior_for(arguments, network.rbm, evidence)
+    if arguments.units:
+        _print_joint(arguments, posterior)
+    elif arguments.approximate:
+        _print_estimates(arguments, network, posterior)
+    else:
+        _print_marginals(arguments, network, posterior)
 
 
-def _print_joint(arguments: Namespace, question: Question) -> None:
-    units, named = arguments.units, question.rbm.state_names
-    record = {"exact": not arguments.approximate, "units": units, "evidence": question.evidence}
+def _print_joint(arguments: Namespace, posterior: rp.Posterior) -> None:
+    units, named = arguments.units, posterior.rbm.state_names
+    record = {"exact": not arguments.approximate, "units": units, "evidence": posterior.evidence}
     record["state_names"] = {unit: named[unit] for unit in units if unit in named}
     if arguments.approximate:
-        estimate = approximation_for(arguments, question).table(units)
+        estimate = by_annealing(rp.approximate, arguments, posterior).table(units)
         table, errors = estimate.value.ravel(), estimate.stderr.ravel()
         record["probabilities_stderr"] = errors
     else:
-        table, errors = Posterior(question).table(units).ravel(), None
+        table, errors = posterior.table(units).ravel(), None
 
     def text() -> str:
         states = product(*(map(str, named.get(unit, (0, 1))) for unit in units))
@@ -81,27 +85,28 @@ def _print_joint(arguments: Namespace, question: Question) -> None:
     report(arguments, record | {"probabilities": table}, text)
 
 
-def _print_marginals(arguments: Namespace, network: Embedding, question: Question) -> None:
-    posterior = Posterior(question)
+def _print_marginals(arguments: Namespace, network: Embedding, posterior: rp.Posterior) -> None:
     marginals = posterior.marginals
     record = {"engine": posterior.engine, "exact": True, "log_z": posterior.log_z, "z": None}
     with suppress(RBMError):
         record["z"] = posterior.z
-    entropy = network.entropy(*question.moments) if network.has_added else posterior.entropy
-    record |= {"entropy": entropy} | _givens(question)
+    entropy = (
+        network.entropy(posterior.log_z, marginals) if network.has_added else posterior.entropy
+    )
+    record |= {"entropy": entropy} | _givens(posterior)
 
     def text() -> str:
         totals = [("log Z", f"{posterior.log_z:.15g}"), ("entropy", f"{entropy:.12g}")]
-        units = _unit_table(network, question, marginals.units, None)
+        units = _unit_table(network, posterior, marginals.units, None)
         return f"{Table(('engine', posterior.engine), totals)}\n\n{units}"
 
     report(arguments, record | (_fields(network, marginals) if arguments.json else {}), text)
 
 
-def _print_estimates(arguments: Namespace, network: Embedding, question: Question) -> None:
-    approximation = approximation_for(arguments, question)
+def _print_estimates(arguments: Namespace, network: Embedding, posterior: rp.Posterior) -> None:
+    approximation = by_annealing(rp.approximate, arguments, posterior)
     log_z, marginals = approximation.log_z, approximation.marginals
-    record = estimate_fields(log_z) | _givens(question)
+    record = estimate_fields(log_z) | _givens(posterior)
     if arguments.json:
         record |= _fields(network, marginals.value)
         errors = _fields(network, marginals.stderr)
@@ -109,14 +114,14 @@ def _print_estimates(arguments: Namespace, network: Embedding, question: Questio
 
     def text() -> str:
         total = f"log Z  {log_z.value:.10g}  (standard error {log_z.stderr:.2g})"
-        units = _unit_table(network, question, marginals.value.units, marginals.stderr.units)
+        units = _unit_table(network, posterior, marginals.value.units, marginals.stderr.units)
         return f"{_NOT_EXACT}\n\n{total}\n\n{units}"
 
     report(arguments, record, text)
 
 
-def _givens(question: Question) -> dict[str, Any]:
-    return {"evidence": question.evidence, "state_names": dict(question.rbm.state_names)}
+def _givens(posterior: rp.Posterior) -> dict[str, Any]:
+    return {"evidence": posterior.evidence, "state_names": dict(posterior.rbm.state_names)}
 
 
 def _layers(network: Embedding) -> tuple[Array, ...]:
@@ -143,9 +148,9 @@ def _fields(network: Embedding, marginals: Marginals) -> dict[str, Any]:
 
 
 def _unit_table(
-    network: Embedding, question: Question, means: Array, errors: Array | None
+    network: Embedding, posterior: rp.Posterior, means: Array, errors: Array | None
 ) -> Table:
-    rbm, evidence, layers = network.rbm, question.evidence, _layers(network)
+    rbm, evidence, layers = network.rbm, posterior.evidence, _layers(network)
     units = np.concatenate(layers)
     names = [rbm.names[unit] for unit in units.tolist()]
     columns: dict[str, Sequence[str]] = {"unit": names}

@@ -8,12 +8,17 @@ import numpy as np
 import rbm_pgm as rp
 from rbm_pgm._support.checks import whole_number
 from rbm_pgm._support.errors import InputError
-from rbm_pgm.cli.estimates import add_approximate, approximation_for, estimate_fields
-from rbm_pgm.cli.evidence import add_evidence, network_and_evidence
-from rbm_pgm.cli.models import add_model
+from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
 from rbm_pgm.cli.outputs import note
-from rbm_pgm.cli.rows import add_row_output, check_row_output, write_rows
-from rbm_pgm.cli.running import add_budget, add_engine, asking
+from rbm_pgm.cli.rows import add_row_output, check_row_file, write_rows
+from rbm_pgm.cli.running import (
+    add_approximate,
+    add_budget,
+    add_engine,
+    by_annealing,
+    estimate_fields,
+    posterior_for,
+)
 
 EXAMPLES = (
     "example -n 5 --seed 0",
@@ -46,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     count = whole_number(arguments.count, "--count")
-    check_row_output(arguments)
+    check_row_file(arguments.output)
     network, evidence = network_and_evidence(arguments)
     record: dict[str, Any] = {"exact": True}
     of_chains = {
@@ -54,24 +59,24 @@ def run(arguments: Namespace) -> None:
         for name in ("steps", "temperatures")
         if (value := getattr(arguments, name)) is not None
     }
-    with asking(arguments, network.rbm, evidence) as question:
-        if of_chains:
-            if arguments.approximate:
-                option = f"--{next(iter(of_chains))}"
-                raise InputError(f"--approximate anneals and {option} runs Gibbs chains; give one")
-            ends = rp.gibbs(network.rbm, evidence, arguments.seed, count, **of_chains)
-            states, record = np.hstack(ends, dtype=np.int8), {"engine": "gibbs", "exact": False}
-            note("the last states of Gibbs chains, not exact draws; check-samples tests them")
-        elif arguments.approximate:
-            approximation = approximation_for(arguments, question)
-            # The draws get a stream of their own, as annealing starts from the seed itself.
-            rng = np.random.default_rng(arguments.seed).spawn(1)[0]
-            states = np.hstack(approximation.sample(count, rng), dtype=np.int8)
-            record = estimate_fields(approximation.log_z)
-            worth = f"{approximation.log_z.ess:.0f} independent ones"
-            note(f"approximate draws, not exact, from annealed chains that are worth {worth}")
-        else:
-            states = question.sample(count, np.random.default_rng(arguments.seed))
+    posterior = posterior_for(arguments, network.rbm, evidence)
+    if of_chains:
+        if arguments.approximate:
+            option = f"--{next(iter(of_chains))}"
+            raise InputError(f"--approximate anneals and {option} runs Gibbs chains; give one")
+        ends = rp.gibbs(network.rbm, evidence, arguments.seed, count, **of_chains)
+        states, record = np.hstack(ends, dtype=np.int8), {"engine": "gibbs", "exact": False}
+        note("the last states of Gibbs chains, not exact draws; check-samples tests them")
+    elif arguments.approximate:
+        approximation = by_annealing(rp.approximate, arguments, posterior)
+        # The draws get a stream of their own, as annealing starts from the seed itself.
+        rng = np.random.default_rng(arguments.seed).spawn(1)[0]
+        states = np.hstack(approximation.sample(count, rng), dtype=np.int8)
+        record = estimate_fields(approximation.log_z)
+        worth = f"{approximation.log_z.ess:.0f} independent ones"
+        note(f"approximate draws, not exact, from annealed chains that are worth {worth}")
+    else:
+        states = np.hstack(posterior.sample(count, arguments.seed), dtype=np.int8)
     rbm, units = network.layered, network.units
     if not (arguments.hidden or rbm.layers_guessed):
         units = units[units < rbm.shape[0]]

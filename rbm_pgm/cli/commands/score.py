@@ -2,17 +2,23 @@
 
 import math
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
+import rbm_pgm as rp
 from rbm_pgm._support.text import Table
-from rbm_pgm.cli.data import add_data, read_cells
-from rbm_pgm.cli.estimates import add_approximate, estimate_fields, estimate_log_z
+from rbm_pgm.cli.data import add_data, add_missing, read_file
 from rbm_pgm.cli.models import add_model, model_for_data
-from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.paths import OutputPath
-from rbm_pgm.cli.rows import check_row_output, save_rows
-from rbm_pgm.cli.running import add_budget, add_engine, asking
-from rbm_pgm.learning.likelihood import log_likelihoods_given, row_log_likelihoods
-from rbm_pgm.model.data import MISSING, rows_for
+from rbm_pgm.cli.outputs import OutputPath, add_json, report
+from rbm_pgm.cli.rows import check_row_file, save_rows
+from rbm_pgm.cli.running import (
+    add_approximate,
+    add_budget,
+    add_engine,
+    by_annealing,
+    estimate_fields,
+    posterior_for,
+)
+from rbm_pgm.model.inputs import wanted_by
 
 EXAMPLES = ("model.npz data.csv -o rows.csv", "large.npz data.csv --approximate --seed 0")
 
@@ -20,17 +26,12 @@ EXAMPLES = ("model.npz data.csv -o rows.csv", "large.npz data.csv --approximate 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_data(parser)
+    add_missing(parser)
     add_budget(parser)
     add_json(parser)
     add_engine(parser)
     add_approximate(parser)
     add = parser.add_argument
-    add(
-        "--missing",
-        choices=MISSING,
-        default="error",
-        help="refuse missing cells (the default), or sum them out",
-    )
     add(
         "-o",
         "--output",
@@ -42,16 +43,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     rbm = model_for_data(arguments)
-    check_row_output(arguments)
-    rows = rows_for(rbm, read_cells(arguments, arguments.data, rbm), None, arguments.missing)
-    # These are the two ways of `log_likelihood`, which has no arguments for threads or a cluster.
-    with asking(arguments, rbm) as prior:
-        if arguments.approximate:
-            estimate = estimate_log_z(arguments, prior)
-            values, record = log_likelihoods_given(prior, rows, estimate), estimate_fields(estimate)
-        else:
-            values = row_log_likelihoods(prior, rows)
-            record = {"engine": prior.engine_used, "exact": True, "log_z": prior.log_z}
+    check_row_file(arguments.output)
+    cells = read_file(arguments, arguments.data, wanted_by(rbm)).cells
+    posterior = posterior_for(arguments, rbm)
+    log_z = by_annealing(rp.ais, arguments, posterior) if arguments.approximate else None
+    values: Any = rp.log_likelihood(posterior, cells, missing=arguments.missing, log_z=log_z)
+    if log_z is None:
+        record: dict[str, Any] = {
+            "engine": posterior.engine,
+            "exact": True,
+            "log_z": posterior.log_z,
+        }
+    else:
+        values, record = values.value, estimate_fields(log_z)
     stderr = values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else math.nan
     record |= {"rows": len(values), "mean_log_likelihood": values.mean(), "stderr": stderr}
     if arguments.output:

@@ -4,22 +4,23 @@ import math
 from argparse import ArgumentParser, Namespace
 from typing import Any, TypeAlias
 
+import numpy as np
+
+import rbm_pgm as rp
 from rbm_pgm._support.errors import InputError
 from rbm_pgm.adapters.embedding import Embedding
-from rbm_pgm.cli.estimates import (
+from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
+from rbm_pgm.cli.outputs import InputPath, add_json, note, report
+from rbm_pgm.cli.running import (
     add_approximate,
-    approximation_for,
+    add_budget,
+    add_engine,
+    by_annealing,
     estimate_fields,
-    estimate_log_z,
+    posterior_for,
 )
-from rbm_pgm.cli.evidence import add_evidence, network_and_evidence
-from rbm_pgm.cli.models import add_model
-from rbm_pgm.cli.outputs import add_json, note, report
-from rbm_pgm.cli.paths import InputPath
-from rbm_pgm.cli.running import add_budget, add_engine, asking
 from rbm_pgm.io.uai import file_order, read_query
-from rbm_pgm.model.records import States
-from rbm_pgm.model.units import unit_indices
+from rbm_pgm.model.inputs import unit_indices
 
 EXAMPLES = ("example --task MAR", "example --task MPE -e v0=1")
 
@@ -65,45 +66,47 @@ def run(arguments: Namespace) -> None:
 
 
 def _partition(arguments: Namespace, network: Embedding, evidence: dict[str, int]) -> Answer:
-    with asking(arguments, network.rbm, evidence) as question:
-        if arguments.approximate:
-            estimate = estimate_log_z(arguments, question)
-            fields = estimate_fields(estimate)
-            # The result format has no room for this.
-            note(f"an AIS estimate, not exact; standard error {estimate.stderr / _LN10:.2g}")
-        else:
-            fields = {"log_z": question.log_z}
+    posterior = posterior_for(arguments, network.rbm, evidence)
+    if arguments.approximate:
+        estimate = by_annealing(rp.ais, arguments, posterior)
+        fields = estimate_fields(estimate)
+        # The result format has no room for this.
+        note(f"an AIS estimate, not exact; standard error {estimate.stderr / _LN10:.2g}")
+    else:
+        fields = {"log_z": posterior.log_z}
     log10_z = fields["log_z"] / _LN10
     return fields | {"log10_z": log10_z}, [f"{log10_z:#.15g}"]
 
 
 def _marginals(arguments: Namespace, network: Embedding, evidence: dict[str, int]) -> Answer:
     units = network.units[file_order(network.variables)]
-    with asking(arguments, network.rbm, evidence) as question:
-        if arguments.approximate:
-            estimate = approximation_for(arguments, question).marginals
-            means, errors = estimate.value.units[units], estimate.stderr.units[units]
-            fields = {"exact": False, "marginals": means, "marginals_stderr": errors}
-            note(f"AIS estimates, not exact; largest standard error {errors.max(initial=0):.2g}")
-        else:
-            means = question.moments.units[units]
-            fields = {"marginals": means}
+    posterior = posterior_for(arguments, network.rbm, evidence)
+    if arguments.approximate:
+        estimate = by_annealing(rp.approximate, arguments, posterior).marginals
+        means, errors = estimate.value.units[units], estimate.stderr.units[units]
+        fields = {"exact": False, "marginals": means, "marginals_stderr": errors}
+        note(f"AIS estimates, not exact; largest standard error {errors.max(initial=0):.2g}")
+    else:
+        means = posterior.marginals.units[units]
+        fields = {"marginals": means}
     return fields, [len(units), *(f"2 {1 - p:.15g} {p:.15g}" for p in means.tolist())]
 
 
 def _best_state(arguments: Namespace, network: Embedding, evidence: dict[str, int]) -> Answer:
     rbm, units = network.map_rbm, network.units[file_order(network.variables)]
-    with asking(arguments, rbm, evidence) as question:
-        best = question.map()
-    fields = {"state": best[units], "log10_weight": -rbm.energy(*States(rbm, best)) / _LN10}
-    return fields, [len(units), *best[units].tolist()]
+    best = posterior_for(arguments, rbm, evidence).map()
+    state = np.concatenate(best)[units].tolist()
+    return {"state": state, "log10_weight": -rbm.energy(*best) / _LN10}, [len(units), *state]
 
 
 def _best_of_query(arguments: Namespace, network: Embedding, evidence: dict[str, int]) -> Answer:
     asked = read_query(arguments.query_path or arguments.query_file, network.variables)
-    units, whole = unit_indices(network.layered.names, asked), network.covers(asked, evidence)
-    with asking(arguments, network.map_rbm if whole else network.rbm, evidence) as question:
-        state = (question.map()[units] if whole else question.marginal_map(units)).tolist()
+    if network.covers(asked, evidence):
+        best = posterior_for(arguments, network.map_rbm, evidence).map()
+        state = np.concatenate(best)[unit_indices(network.layered.names, asked)].tolist()
+    else:
+        marginal_map = posterior_for(arguments, network.rbm, evidence).marginal_map
+        state = list(marginal_map(asked).values()) if asked else []
     in_file = tuple(network.variables[place] for place in file_order(network.variables))
     numbers = unit_indices(in_file, asked)
     pairs = (f"{number} {value}" for number, value in zip(numbers, state, strict=True))

@@ -12,17 +12,23 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import open_text, reading, suffix_of
 from rbm_pgm._support.text import printable
 from rbm_pgm.cli.advice import for_command
-from rbm_pgm.cli.data import add_data, read_file, read_frame
+from rbm_pgm.cli.data import add_data, add_missing, read_file, read_frame
 from rbm_pgm.cli.models import add_model_reading, model_for_data
-from rbm_pgm.cli.outputs import add_json, check_picture, note, report, save_picture
-from rbm_pgm.cli.paths import InputPath, OutputPath
+from rbm_pgm.cli.outputs import (
+    InputPath,
+    OutputPath,
+    add_json,
+    check_picture,
+    note,
+    report,
+    save_picture,
+)
 from rbm_pgm.cli.running import add_budget, budget_of
 from rbm_pgm.cli.status import INTERRUPTED
 from rbm_pgm.io.models import check_destination
 from rbm_pgm.learning.training.methods import METHOD_NAMES
 from rbm_pgm.model.cells import cell_number
 from rbm_pgm.model.columns import WantedUnits
-from rbm_pgm.model.data import MISSING
 from rbm_pgm.model.rbm import RBM
 
 EXAMPLES = (
@@ -44,6 +50,7 @@ _REPORTED = ("interrupted", "method", "weight_decay", "epoch", "best_epoch", "ch
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
+    add_missing(parser)
     add_model_reading(parser)
     add_budget(parser)
     add_json(parser)
@@ -63,12 +70,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="auto",
         help="the learning rule; auto (the default) takes exact where that is cheap and else "
         "jump, guards against overfitting, and keeps the best model",
-    )
-    add(
-        "--missing",
-        choices=MISSING,
-        default="error",
-        help="refuse missing cells (the default), or sum them out",
     )
     add(
         "--row-weights",

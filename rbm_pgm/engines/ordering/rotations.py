@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from rbm_pgm._compiled.flags import count_bits
 from rbm_pgm._compiled.jit import inlined, kernel
+from rbm_pgm._compiled.lanes import count_bits
 from rbm_pgm._support.arrays import Array
 
 # At this inverse temperature hardly any rise in energy is accepted.
 _LAST_BETA = 40.0
 # Reaching a row takes about as long as working on this many words.
-_WORDS_A_ROW = 12
+_WORDS_PER_ROW = 12
 _NONE = -1
 
 
@@ -156,7 +156,7 @@ def anneal(
             if beta * rise < thresholds[state >> np.uint64(22) & np.uint64(1023)]:
                 _rotate(u, v, scopes, tree)
                 sizes[u], sizes[v] = sizes[v], size
-        spent += visited * (words + _WORDS_A_ROW)
+        spent += visited * (words + _WORDS_PER_ROW)
     found = np.empty(count, np.int64)
     _children_first(tree, found)
     return found, sizes

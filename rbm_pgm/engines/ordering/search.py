@@ -9,6 +9,7 @@ so far would. It counts operations, not time, so that one graph always gets one 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
@@ -20,7 +21,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from rbm_pgm._support.arrays import Array
-from rbm_pgm.engines.ordering.fronts import fronts, layers
+from rbm_pgm._support.parallel import single_threaded_blas
 from rbm_pgm.engines.ordering.order import (
     MAX_WIDTH,
     Elimination,
@@ -32,12 +33,12 @@ from rbm_pgm.engines.ordering.order import (
 )
 
 # Starting the search takes about as long as this many table entries for each unit.
-_ENTRIES_A_UNIT = 20_000
+_ENTRIES_PER_UNIT = 20_000
 # An operation takes about as long as a table entry. With C the best order's cost, the search stops
 # once its operations pass min(_LEAST_SHARE · C + what the last round saved, _LARGEST_SHARE · C).
 _LEAST_SHARE, _LARGEST_SHARE = 0.05, 0.5
 # The first round makes some tens of rotations for each unit.
-_FIRST_OPERATIONS_A_UNIT = 5000.0
+_FIRST_OPERATIONS_PER_UNIT = 5000.0
 # About two seconds, and a tenth of that for a graph that is still too wide.
 _MOST_OPERATIONS, _MOST_OPERATIONS_IF_TOO_WIDE = 4e9, 4e8
 # The runs start at these inverse temperatures in turn. A cold run polishes a lattice's order, and
@@ -54,6 +55,13 @@ _PEELING_ROUNDS = 20
 # An order takes up to 2 kB a unit, and each new evidence makes a new graph. So the limit on those
 # that are kept is on their total size, with each counted as this much larger for its overheads.
 _MOST_KEPT_UNITS, _OVERHEAD_UNITS = 100_000, 100
+# A larger graph is slow to embed, and is only within reach if it is long and thin.
+_MOST_EMBEDDED_UNITS = 5000
+_DIRECTIONS = 4
+# Each halves the error on a square lattice.
+_ITERATIONS = 30
+# A slight tilt makes the front advance one unit at a time, without mixing a lattice's columns.
+_TILT = 1e-3
 
 
 class _ScoredOrder(NamedTuple):
@@ -116,7 +124,7 @@ def _best_order(units: tuple[int, ...], edges: Array) -> Elimination | None:
     if _has_dense_core(edges) or (len(units) >= _LARGE_GRAPH and _has_hopeless_piece(edges)):
         return None
     greedy = minimum_degree(neighbours_of(units, edges))
-    if len(greedy.units) == len(units) and greedy.entries <= _ENTRIES_A_UNIT * len(units):
+    if len(greedy.units) == len(units) and greedy.entries <= _ENTRIES_PER_UNIT * len(units):
         return greedy
     # From here on the units are numbered from 0.
     names = np.sort(units)
@@ -126,7 +134,7 @@ def _best_order(units: tuple[int, ...], edges: Array) -> Elimination | None:
         found = (follow(neighbours_of(units, edges), names[order].tolist()) for order in starts)
         return min(filter(None, found), key=lambda order: order.entries, default=None)
     best = follow(neighbours_of(units, edges), names[_annealed(list(starts), pairs)].tolist())
-    if best is None or best.entries <= _ENTRIES_A_UNIT * len(units):
+    if best is None or best.entries <= _ENTRIES_PER_UNIT * len(units):
         return best
     return follow(neighbours_of(units, edges), with_few_waiting_messages(best))
 
@@ -162,7 +170,7 @@ def _annealed(starts: list[Array], edges: Array) -> Array:
     by_cost = attrgetter("cost")
     pool = sorted((improved(order, 0.0, 0) for order in starts), key=by_cost)
     spent, saved = 0.0, pool[0].cost
-    operations = min(_FIRST_OPERATIONS_A_UNIT * count, _LARGEST_SHARE * saved // len(pool))
+    operations = min(_FIRST_OPERATIONS_PER_UNIT * count, _LARGEST_SHARE * saved // len(pool))
     for number in range(64):
         spent += operations * len(pool)
         best = pool[0]
@@ -196,3 +204,67 @@ def _has_hopeless_piece(edges: Array) -> bool:
     links = coo_array((np.ones(len(edges)), edges.T), shape=(len(degrees),) * 2)
     piece = np.sort(breadth_first_order(links, degrees.argmax(), directed=False)[0][:_PIECE])
     return find_order(piece.tolist(), edges[np.isin(edges, piece).all(axis=1)]) is None
+
+
+def fronts(count: int, edges: Array) -> Iterator[Array]:
+    """Breadth first (Cuthill and McKee's order), and along directions of a spectral embedding."""
+    from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+
+    adjacency = _adjacency(count, edges)
+    yield reverse_cuthill_mckee(adjacency, symmetric_mode=True)
+    component = connected_components(adjacency, directed=False)[1]
+    in_largest = component == np.bincount(component).argmax()
+    largest, others = np.flatnonzero(in_largest), np.flatnonzero(~in_largest)
+    for along in _coordinates(adjacency[largest][:, largest]):
+        yield np.append(others, largest[np.argsort(along, kind="stable")])
+
+
+def layers(count: int, edges: Array) -> tuple[Array, Array]:
+    """The two sides of a bipartite graph, with each component's larger side in the first."""
+    from scipy.sparse.csgraph import connected_components, dijkstra
+
+    adjacency = _adjacency(count, edges)
+    component = connected_components(adjacency, directed=False)[1]
+    firsts = np.unique(component, return_index=True)[1]
+    is_odd = dijkstra(adjacency, indices=firsts, unweighted=True, min_only=True) % 2 == 1
+    odd_are_more = 2 * np.bincount(component, is_odd) > np.bincount(component)
+    in_larger = is_odd == odd_are_more[component]
+    return np.flatnonzero(in_larger), np.flatnonzero(~in_larger)
+
+
+def _adjacency(count: int, edges: Array) -> Any:
+    from scipy.sparse import coo_array
+
+    links = coo_array((np.ones(len(edges)), edges.T.astype(np.int32)), shape=(count, count))
+    return (links + links.T).tocsr()
+
+
+def _coordinates(adjacency: Any) -> Iterator[Array]:
+    """Mixtures of the two smoothest eigenvectors of a connected graph's Laplacian.
+
+    Inverse iteration finds them from a fixed start. Where two eigenvalues are equal, a Lanczos
+    solver would let rounding choose the vectors, and so give each processor its own order.
+    """
+    from scipy.sparse import eye_array
+    from scipy.sparse.csgraph import laplacian
+    from scipy.sparse.linalg import splu
+
+    size = adjacency.shape[0]
+    if not 8 <= size <= _MOST_EMBEDDED_UNITS:
+        return
+    x, y = np.random.default_rng(0).random((2, size))
+    with single_threaded_blas():
+        # The shift is below any second eigenvalue, and makes the matrix invertible.
+        solve = splu((laplacian(adjacency) + eye_array(size) / size**2).tocsc()).solve
+        for _ in range(_ITERATIONS):
+            x, y = solve(x), solve(y)
+            x, y = x - x.mean(), y - y.mean()
+            x /= np.linalg.norm(x)
+            y -= (x @ y) * x
+            y /= np.linalg.norm(y)
+    # The first eigenvector runs along an oblong lattice. Those of a square one come mixed at any
+    # angle, and its axes are where the fourth moment is least.
+    axis = np.angle(-np.sum((x + 1j * y) ** 4)) / 4
+    for angle in (0.0, *(axis + turn * math.pi / _DIRECTIONS for turn in range(_DIRECTIONS))):
+        # Units that a symmetry puts at one point must tie, and not be ordered by rounding errors.
+        yield (x * math.cos(angle + _TILT) + y * math.sin(angle + _TILT)).round(8)

@@ -27,8 +27,8 @@ from rbm_pgm.engines import rates
 from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Moments, Solver, Task
 from rbm_pgm.engines.ordering import search as ordering
 from rbm_pgm.engines.ordering.order import MAX_WIDTH, Elimination
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import FREE
 
 if TYPE_CHECKING:
     from rbm_pgm.engines.pgmpy.log_factor import LogFactor
@@ -164,9 +164,9 @@ class PgmpyElimination(Solver):
     def _cost(self, task: Task, cutset: _Cutset) -> Cost:
         order, runs, passes = cutset.order, 1 << len(cutset.units), _pass_count(task)
         factors = self._rbm.n_edges + len(self._observed)
-        a_run = passes * order.entries * rates.PGMPY_ENTRY + factors * rates.PGMPY_FACTOR
-        a_draw = (factors + sum(map(len, order.scopes))) * rates.TRANSCENDENTAL_ENTRY
-        effort = runs * (rates.PGMPY_CALL + a_run) + task.draws * a_draw * (1 + math.log(runs))
+        per_run = passes * order.entries * rates.PGMPY_ENTRY + factors * rates.PGMPY_FACTOR
+        per_draw = (factors + sum(map(len, order.scopes))) * rates.TRANSCENDENTAL_ENTRY
+        effort = runs * (rates.PGMPY_CALL + per_run) + task.draws * per_draw * (1 + math.log(runs))
         memory = rates.PGMPY_BYTES + rates.PGMPY_FACTOR_BYTES * factors
         memory += (8 + 4 * passes) * order.entries + (96 + 32 * passes) * 2.0**order.width
         memory += task.draws * (3.0 * len(self._observed) + 64)

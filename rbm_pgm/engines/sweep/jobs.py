@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, bits_of, normalise, product_table, subset_sums
-from rbm_pgm._support.blas import single_threaded_blas
-from rbm_pgm.engines.sweep.layout import Slabs, layout_for
-from rbm_pgm.engines.sweep.plain import PlainSlabs
+from rbm_pgm._support.arrays import Array, bits_of, normalise, product_table, slices, subset_sums
+from rbm_pgm._support.parallel import single_threaded_blas
+from rbm_pgm.engines.sweep.slabs import Slabs, partition_for
 from rbm_pgm.model.rbm import RBM
 
 # Arrays of this many entries stay in the level 2 cache.
@@ -20,7 +19,7 @@ _CHUNK_ENTRIES = 1 << 16
 # while their share of Z stays below this, which is less than the rounding of the others' sum.
 _NEGLIGIBLE_SHARE = 1e-15
 # Enough for a matrix product at full speed.
-_STATES_A_PRODUCT = 1024
+_STATES_PER_PRODUCT = 1024
 _LARGEST_EXPONENT = 300.0
 
 
@@ -29,7 +28,7 @@ class Job(ABC):
 
     def __init__(self, rbm: RBM, compiled: bool) -> None:
         self.rbm, self.compiled = rbm, compiled
-        self.layout = layout_for(*rbm.shape)
+        self.partition = partition_for(*rbm.shape)
         self.cancelled = False
         self._preparing = threading.Lock()
 
@@ -66,13 +65,13 @@ class Job(ABC):
     @cached_property
     def _slabs(self) -> Slabs:
         if not self.compiled:
-            return PlainSlabs(self.rbm, self.layout)
+            return Slabs(self.rbm, self.partition)
         from rbm_pgm.engines.sweep.compiled import CompiledSlabs
 
-        return CompiledSlabs(self.rbm, self.layout)
+        return CompiledSlabs(self.rbm, self.partition)
 
     def slab_totals(self, block: int, maximise: bool = False) -> Array:
-        batches = self.layout.batches(block)
+        batches = self.partition.batches(block)
         return np.concatenate([self.slabs.totals(batch, maximise) for batch in batches])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -87,7 +86,7 @@ class Mass(Job):
     """The log weight of each block."""
 
     def empty(self) -> Array:
-        return np.zeros(self.layout.blocks)
+        return np.zeros(self.partition.blocks)
 
     def run(self, block: int) -> Array:
         return np.array(normalise(self.slab_totals(block))[0])
@@ -113,9 +112,9 @@ class Peak(Job):
             total[:] = part
 
     def best_state(self, total: Array) -> int:
-        slab = self.layout.slabs(int(total[2]))[int(total[1])]
+        slab = self.partition.slabs(int(total[2]))[int(total[1])]
         within = int(self.slabs.shares(slab, self.maximise)[1].argmax())
-        return slab << self.layout.slab_bits | within
+        return slab << self.partition.slab_bits | within
 
 
 class HiddenPeak(Peak):
@@ -124,7 +123,7 @@ class HiddenPeak(Peak):
     maximise = False
 
     def run(self, block: int) -> Array:
-        weighed = (self.slabs.shares(slab) for slab in self.layout.slabs(block))
+        weighed = (self.slabs.shares(slab) for slab in self.partition.slabs(block))
         peaks = np.array([total + math.log(shares.max()) for total, shares in weighed])
         return np.array([peaks.max(), peaks.argmax(), block])
 
@@ -139,7 +138,7 @@ class MomentSums(Job):
         return total
 
     def run(self, block: int) -> Array:
-        first, *others = self.layout.batches(block)
+        first, *others = self.partition.batches(block)
         total = self._batch(first)
         for batch in others:
             self.fold(total, block, self._batch(batch))
@@ -175,16 +174,15 @@ class SecondMoments(Job):
         return np.zeros((self.width, self.width))
 
     def run(self, block: int) -> Array:
-        part, rows = self.empty(), np.empty((_STATES_A_PRODUCT, self.width))
+        part, rows = self.empty(), np.empty((_STATES_PER_PRODUCT, self.width))
         # Times (h, 1), these give minus each unit's field.
         terms = -np.column_stack([self.rbm.weights, self.rbm.visible_bias])[self.visible].T
         with single_threaded_blas():
-            for slab in self.layout.slabs(block):
+            for slab in self.partition.slabs(block):
                 states, roots = self._heavy_states(slab)
-                for start in range(0, len(states), len(rows)):
+                for chosen in slices(len(states), len(rows)):
                     if self.cancelled:
                         raise InterruptedError
-                    chosen = slice(start, start + len(rows))
                     filled = self._fill(rows, states[chosen], roots[chosen], terms)
                     part += filled.T @ filled
         return part
@@ -197,10 +195,10 @@ class SecondMoments(Job):
         total, shares = self.slabs.shares(slab)
         probabilities = shares * math.exp(total - self.log_mass)
         ascending = np.sort(probabilities)
-        light = ascending.cumsum().searchsorted(_NEGLIGIBLE_SHARE / (1 << self.layout.top))
+        light = ascending.cumsum().searchsorted(_NEGLIGIBLE_SHARE / (1 << self.partition.top))
         least = ascending[light] if light < len(ascending) else np.inf
         kept = np.flatnonzero(probabilities >= least)
-        return kept + (slab << self.layout.slab_bits), np.sqrt(probabilities[kept])[:, None]
+        return kept + (slab << self.partition.slab_bits), np.sqrt(probabilities[kept])[:, None]
 
     def _fill(self, rows: Array, states: Array, roots: Array, terms: Array) -> Array:
         """√p(h) · x(h) for each state, in the first of `rows`."""
@@ -208,9 +206,7 @@ class SecondMoments(Job):
         bits = np.ones((len(states), len(terms)))
         bits[:, :-1] = bits_of(states, len(terms) - 1)
         np.multiply(bits, roots, out=rows[:, count:])
-        step = max(1, _CHUNK_ENTRIES // max(count, 1))
-        for start in range(0, len(states), step):
-            piece = slice(start, start + step)
+        for piece in slices(len(states), _CHUNK_ENTRIES // max(count, 1)):
             # Bounded, so that no product is subnormal: those are a hundred times slower.
             against = (bits[piece] @ terms).clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
             np.exp(against, out=against)
@@ -234,8 +230,8 @@ class Joint(Job):
         return np.full((1 << self.kept, 1 << len(self.visible)), -math.inf)
 
     def run(self, block: int) -> Array:
-        slabs, top = self.layout.slabs(block), self.layout.top
-        rows = max(1, (1 << self.kept) // self.layout.blocks)
+        slabs, top = self.partition.slabs(block), self.partition.top
+        rows = max(1, (1 << self.kept) // self.partition.blocks)
         part = np.full((rows, 1 << len(self.visible)), -math.inf)
         weights = self.rbm.weights[self.visible].T
         fields = subset_sums(weights[top:]) + self.rbm.visible_bias[self.visible]
@@ -251,7 +247,7 @@ class Joint(Job):
 
         p is the outer product of the tables of the units' two halves, so this is a matrix product.
         """
-        rows, half = 1 << max(0, self.kept - self.layout.top), len(self.visible) // 2
+        rows, half = 1 << max(0, self.kept - self.partition.top), len(self.visible) // 2
         if not self.visible:
             return shares.reshape(rows, -1).sum(axis=1, keepdims=True)
         table = np.zeros((rows, 1 << half, 1 << (len(self.visible) - half)))
@@ -270,7 +266,7 @@ class Joint(Job):
         return table.reshape(rows, -1)
 
     def fold(self, total: Array, block: int, part: Array) -> None:
-        _add_logs(total, block * len(total) // self.layout.blocks, part)
+        _add_logs(total, block * len(total) // self.partition.blocks, part)
 
 
 def _add_logs(total: Array, first_row: int, part: Array) -> None:
@@ -293,7 +289,7 @@ class Draws(Job):
         return np.empty(self.ends[-1], dtype=np.int64)
 
     def run(self, block: int) -> Array:
-        drawn, slabs = [np.empty(0, dtype=np.int64)], self.layout.slabs(block)
+        drawn, slabs = [np.empty(0, dtype=np.int64)], self.partition.slabs(block)
         if self.counts[block]:
             rng = np.random.default_rng([self.seed, block])
             odds = normalise(self.slab_totals(block))[1] if len(slabs) > 1 else [1.0]
@@ -301,7 +297,7 @@ class Draws(Job):
             for index in np.flatnonzero(counts):
                 shares = self.slabs.shares(slabs[index])[1]
                 within = rng.choice(len(shares), counts[index], p=shares)
-                drawn.append(within + (slabs[index] << self.layout.slab_bits))
+                drawn.append(within + (slabs[index] << self.partition.slab_bits))
         return np.concatenate(drawn)
 
     def fold(self, total: Array, block: int, part: Array) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.parallel import in_order, ordered_map
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.engines.base import Settings
 from rbm_pgm.engines.sweep.jobs import Job
 
-_IN_FLIGHT_A_WORKER = 4
-_JOBS_KEPT_A_WORKER = 4
+_IN_FLIGHT_PER_WORKER = 4
+_JOBS_KEPT_PER_WORKER = 4
 _SECONDS_BETWEEN_COUNTS = 0.5
 
 Parts = Generator[Array, None, None]
@@ -33,17 +33,13 @@ def run_job(job: Job, settings: Settings, expected_seconds: float) -> Array:
     """The job's total, resumed from and saved to the checkpoint if there is one."""
     checkpoint = settings.checkpoint if job.identity else None
     done, total = checkpoint.resume(job) if checkpoint else (0, job.empty())
-    blocks = range(done, job.layout.blocks)
-    if job.layout.blocks == 1 and settings.executor is None and not checkpoint:
+    blocks = range(done, job.partition.blocks)
+    if job.partition.blocks == 1 and settings.executor is None and not checkpoint:
         job.fold(total, 0, job.run(0))
         return total
-    with (
-        closing(_parts(job, blocks, settings)) as parts,
-        progress("sweep", len(blocks), expected_seconds) as advance,
-    ):
-        for block, part in zip(blocks, parts, strict=True):
+    with closing(_parts(job, blocks, settings)) as parts:
+        for block, part in enumerate(tracked(parts, "sweep", len(blocks), expected_seconds), done):
             job.fold(total, block, part)
-            advance(1)
             if checkpoint:
                 checkpoint.record(job, block + 1, total)
     return total
@@ -58,8 +54,7 @@ def _parts(job: Job, blocks: range, settings: Settings) -> Parts:
     elif settings.executor is not None:
         yield from _on_executor(job, blocks, settings.executor, workers)
     else:
-        with ordered_map(workers, job.cancel) as on_threads:
-            yield from on_threads(job.run, blocks)
+        yield from ordered_map(job.run, blocks, workers, job.cancel)
 
 
 def _is_dask(executor: Any) -> bool:
@@ -77,7 +72,7 @@ def _on_dask(job: Job, blocks: range, settings: Settings) -> Parts:
         while True:
             # Workers may join at any time, also while the first block is still waited for.
             if time.monotonic() >= recount_at:
-                window = _IN_FLIGHT_A_WORKER * worker_count(settings)
+                window = _IN_FLIGHT_PER_WORKER * worker_count(settings)
                 recount_at = time.monotonic() + _SECONDS_BETWEEN_COUNTS
             for block in islice(unsent, max(window - len(pending), 0)):
                 pending.append(client.submit(_run_block, held, block, pure=False))
@@ -111,12 +106,12 @@ def _on_executor(job: Job, blocks: range, executor: Any, workers: int) -> Parts:
     def submit(block: int) -> Any:
         return executor.submit(_run_kept, token, block, job if block in blocks[:workers] else None)
 
-    with closing(in_order(map(submit, blocks), _IN_FLIGHT_A_WORKER * workers)) as parts:
+    with closing(in_order(map(submit, blocks), _IN_FLIGHT_PER_WORKER * workers)) as parts:
         for block, part in zip(blocks, parts, strict=True):
             yield executor.submit(_run_kept, token, block, job).result() if part is None else part
 
 
-_kept: deque[tuple[bytes, Job]] = deque(maxlen=_JOBS_KEPT_A_WORKER)
+_kept: deque[tuple[bytes, Job]] = deque(maxlen=_JOBS_KEPT_PER_WORKER)
 
 
 def _run_kept(token: bytes, block: int, job: Job | None) -> Array | None:

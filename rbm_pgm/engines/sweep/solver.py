@@ -11,15 +11,14 @@ from rbm_pgm._support.budget import Cost, in_turn, power_of_two
 from rbm_pgm.engines import compiling, rates
 from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Moments, Settings, Solver, Task
 from rbm_pgm.engines.sweep import jobs, tables
-from rbm_pgm.engines.sweep.layout import MAX_SWEPT_UNITS, MIN_COMPILED_BITS, layout_for
 from rbm_pgm.engines.sweep.runner import run_job, worker_count
+from rbm_pgm.engines.sweep.slabs import MAX_SWEPT_UNITS, MIN_COMPILED_BITS, partition_for
 from rbm_pgm.model.conditionals import draw_hidden, hidden_fields
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.reductions import restrict
 
 # The kernels' threads and tables make them the better choice only past this effort in numpy.
 _LEAST_COMPILED_EFFORT = 3e-4
-_SECONDS_A_YEAR = 3.156e7
 
 J = TypeVar("J", bound=jobs.Job)
 
@@ -42,17 +41,17 @@ class Sweep(Solver):
         m, n = self._rbm.shape
         work = f"2^{n} states × {m} units"
         if n > MAX_SWEPT_UNITS:
-            a_state = m * rates.SWEEP_TABULATED_TERM_VECTOR / _SECONDS_A_YEAR
-            years = f"10^{n * math.log10(2) + math.log10(a_state):.0f}"
-            return Cost(math.inf, math.inf, f"{work}, about {years} years on one core")
+            return Cost(math.inf, math.inf, work)
         if self._may_compile(task):
-            layout, start_up = layout_for(m, n), rates.NUMBA_START
-            workers = min(worker_count(self._settings), layout.blocks) if layout.blocks > 1 else 1
-            memory = rates.NUMBA_BYTES + 8.0 * m * ((4 << layout.low) + 8 * n)
+            partition, start_up = partition_for(m, n), rates.NUMBA_START
+            workers = (
+                min(worker_count(self._settings), partition.blocks) if partition.blocks > 1 else 1
+            )
+            memory = rates.NUMBA_BYTES + 8.0 * m * ((4 << partition.low) + 8 * n)
             # The workers of a cluster bring their own memory.
             memory += min(workers, self._settings.local_threads()) * (
                 rates.SWEEP_WORKER_BYTES
-                + rates.SWEEP_SLAB_UNIT_BYTES * m * (layout.slabs_a_batch + n)
+                + rates.SWEEP_SLAB_UNIT_BYTES * m * (partition.slabs_per_batch + n)
             )
             effort, speed = self._compiled_effort(task), rates.vector_speed(workers)
         else:
@@ -60,17 +59,17 @@ class Sweep(Solver):
             effort, memory = self._plain_effort(task), rates.SWEEP_PLAIN_BYTES + 80.0 * m * n
         if task.kind == "covariance":
             columns = len(self._split(task.units)[0]) + n + 1
-            a_state = columns * columns / 2 * rates.MULTIPLY_ADD_VECTOR
-            a_state += columns * rates.SWEEP_PLAIN_TERM + rates.SWEEP_PLAIN_STATE
-            effort += power_of_two(n) * a_state
+            per_state = columns * columns / 2 * rates.MULTIPLY_ADD_VECTOR
+            per_state += columns * rates.SWEEP_PLAIN_TERM + rates.SWEEP_PLAIN_STATE
+            effort += power_of_two(n) * per_state
             memory += workers * columns * (64.0 * columns + rates.SWEEP_COVARIANCE_UNIT_BYTES)
         elif task.units and not self._needs_no_table(task):
             summed, entries = len(self._split(task.units)[0]), power_of_two(len(task.units))
-            a_state = summed * rates.SWEEP_JOINT_UNIT
-            a_state += power_of_two(summed) * rates.SWEEP_JOINT_PRODUCT
-            a_state += power_of_two((summed + 1) // 2) * rates.SWEEP_JOINT_HALF
-            effort += power_of_two(n) * a_state + entries * rates.SWEEP_JOINT_ENTRY
-            effort += power_of_two(summed + layout_for(m, n).top) * rates.SWEEP_JOINT_MERGE
+            per_state = summed * rates.SWEEP_JOINT_UNIT
+            per_state += power_of_two(summed) * rates.SWEEP_JOINT_PRODUCT
+            per_state += power_of_two((summed + 1) // 2) * rates.SWEEP_JOINT_HALF
+            effort += power_of_two(n) * per_state + entries * rates.SWEEP_JOINT_ENTRY
+            effort += power_of_two(summed + partition_for(m, n).top) * rates.SWEEP_JOINT_MERGE
             memory += 40 * entries + 80 * workers * power_of_two(summed)
         memory += task.draws * (2.0 * m + 20 * n + 40)
         drawing = Cost(task.draws * (m + n + 20) * rates.FRESH_ENTRY, 0.0, work)
@@ -140,7 +139,7 @@ class Sweep(Solver):
 
     def _run(self, kind: type[J], task: Task, *arguments: Any) -> tuple[J, Array]:
         job = kind(self._rbm, self._compiles(task), *arguments)
-        seconds = self.cost(task).seconds if job.layout.blocks > 1 else 0.0
+        seconds = self.cost(task).seconds if job.partition.blocks > 1 else 0.0
         return job, run_job(job, self._settings, seconds)
 
     def _as_given(self, visible: Array, hidden: Array) -> Array:
@@ -170,21 +169,21 @@ class Sweep(Solver):
     def _plain_effort(self, task: Task) -> float:
         m, n = self._rbm.shape
         passes = 2 if task.kind in ("moments", "covariance", "sample", "map") else 1
-        a_state = m * rates.SWEEP_PLAIN_TERM + rates.SWEEP_PLAIN_STATE
-        return rates.SWEEP_PLAIN_CALL + power_of_two(n) * a_state * passes
+        per_state = m * rates.SWEEP_PLAIN_TERM + rates.SWEEP_PLAIN_STATE
+        return rates.SWEEP_PLAIN_CALL + power_of_two(n) * per_state * passes
 
     def _compiled_effort(self, task: Task) -> float:
         m, n = self._rbm.shape
-        a_state = rates.SWEEP_STATE_VECTOR
+        per_state = rates.SWEEP_STATE_VECTOR
         if task.kind == "map":
-            a_state += m * rates.SWEEP_MAX_TERM_VECTOR
+            per_state += m * rates.SWEEP_MAX_TERM_VECTOR
         else:
-            tabulated = tables.count_tabulated(np.sort(tables.reach_of(self._rbm)))
-            a_state += tabulated * rates.SWEEP_TABULATED_TERM_VECTOR
-            a_state += (m - tabulated) * rates.SWEEP_LOG_TERM_VECTOR
+            tabulated = tables.count_tabulated(np.sort(tables.half_ranges(self._rbm)))
+            per_state += tabulated * rates.SWEEP_TABULATED_TERM_VECTOR
+            per_state += (m - tabulated) * rates.SWEEP_LOG_TERM_VECTOR
         if task.kind == "moments":
-            a_state += rates.SWEEP_MOMENT_STATE_VECTOR + m * rates.SWEEP_MOMENT_TERM_VECTOR
+            per_state += rates.SWEEP_MOMENT_STATE_VECTOR + m * rates.SWEEP_MOMENT_TERM_VECTOR
         if task.kind in ("sample", "covariance"):
-            a_state *= 2
-        setting_up = rates.SWEEP_COMPILED_CALL + m * rates.SWEEP_TABLES_A_UNIT
-        return setting_up + power_of_two(n) * a_state
+            per_state *= 2
+        setting_up = rates.SWEEP_COMPILED_CALL + m * rates.SWEEP_TABLES_PER_UNIT
+        return setting_up + power_of_two(n) * per_state

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbm_pgm._support.arrays import Array, aligned, subset_sums
-from rbm_pgm.engines.sweep.layout import Layout
+from rbm_pgm.engines.sweep.slabs import Partition
 from rbm_pgm.model.rbm import RBM
 
 # The units of a segment share the level 1 cache.
@@ -24,13 +24,13 @@ SEGMENT = 96
 # Unit counts are padded to a multiple of every vector width.
 PADDING = 8
 
-# A unit's *reach* is how far the swept layer can move its field from the middle, in bits: half the
-# sum of its weights' sizes. These are the most that keep one term, and the quotient by a product of
-# four that the moments take, within float64's exponents.
-MASS_REACH = 440.0
-MOMENT_REACH = 150.0
+# A unit's half range, ½ Σ|w| in bits, is how far the swept layer can move its field from its mean.
+# These are the largest half ranges that keep one term, and the quotient by a product of four terms
+# that the moments take, within float64's exponents.
+MASS_HALF_RANGE = 440.0
+MOMENT_HALF_RANGE = 150.0
 # A maximum over states needs every unit in logs.
-NO_REACH = -1.0
+NONE_TABULATED = -1.0
 # The linear factor cancels against the products, so its size bounds the rounding error.
 _MAX_CANCELLED = 1e5
 # A unit this far from ever changing state is moved no further, so that no entry underflows.
@@ -38,7 +38,7 @@ _SATURATED = 100.0
 
 
 class Tables(NamedTuple):
-    """Units are in order of reach, the tabulated ones first."""
+    """Units are in order of half range, the tabulated ones first."""
 
     origin: Array  # (units,) The row's log with every top and high bit 0.
     top_steps: Array  # (top, units) What each top bit adds to that log.
@@ -64,27 +64,27 @@ class Arrangement(NamedTuple):
         return sums.take(np.append(np.argsort(self.order), -1), axis=-1)
 
 
-def count_tabulated(sorted_reach: Array, limit: float = MASS_REACH) -> int:
-    """How many units, taken in order of reach, are tabulated."""
-    count = int(((sorted_reach <= limit) & (sorted_reach.cumsum() <= _MAX_CANCELLED)).sum())
-    return count if count == len(sorted_reach) else count - count % PADDING
+def count_tabulated(ascending: Array, limit: float = MASS_HALF_RANGE) -> int:
+    """How many units, taken in order of half range, are tabulated."""
+    count = int(((ascending <= limit) & (ascending.cumsum() <= _MAX_CANCELLED)).sum())
+    return count if count == len(ascending) else count - count % PADDING
 
 
-def reach_of(rbm: RBM) -> Array:
+def half_ranges(rbm: RBM) -> Array:
     return np.abs(rbm.weights).sum(axis=1) / (2 * math.log(2))
 
 
 def tables_for(
-    rbm: RBM, layout: Layout, limit: float, lanes: int, across_units: bool
+    rbm: RBM, partition: Partition, limit: float, lanes: int, across_units: bool
 ) -> tuple[Tables, Arrangement]:
-    """Tables with units of reach up to `limit` tabulated.
+    """Tables with the units tabulated whose half range is at most `limit`.
 
     The low table's axes are (tile of units, low state, lane) if vectors run `across_units`,
     else (tile of low states, unit, lane).
     """
-    reach = reach_of(rbm)
-    order = np.argsort(reach, kind="stable")
-    count, units, split = count_tabulated(reach[order], limit), len(order), -layout.low
+    halves = half_ranges(rbm)
+    order = np.argsort(halves, kind="stable")
+    count, units, split = count_tabulated(halves[order], limit), len(order), -partition.low
     weights = np.zeros((rbm.shape[1], units + -units % PADDING))
     origin = np.zeros(weights.shape[1])
     weights[:, :units] = rbm.weights[order].T / math.log(2)
@@ -92,7 +92,7 @@ def tables_for(
 
     upper, lower = weights[:split, :count], weights[split:, :count]
     upper_mean, lower_mean = upper.sum(axis=0) / 2, lower.sum(axis=0) / 2
-    upper_reach, lower_reach = np.abs(upper).sum(axis=0) / 2, np.abs(lower).sum(axis=0) / 2
+    upper_half, lower_half = np.abs(upper).sum(axis=0) / 2, np.abs(lower).sum(axis=0) / 2
     mean = origin[:count] + upper_mean + lower_mean
     on = mean > 0
     bias = rbm.hidden_bias / math.log(2)
@@ -100,13 +100,13 @@ def tables_for(
     constant = np.where(on, origin[:count] + lower_mean, -lower_mean).sum()
 
     sign = np.where(on, 1.0, -1.0)
-    distance = np.minimum(np.abs(mean), upper_reach + lower_reach + _SATURATED)
+    distance = np.minimum(np.abs(mean), upper_half + lower_half + _SATURATED)
     origin[:count] = sign * upper_mean - distance
     upper *= -sign
     lower *= sign
     low = subset_sums(weights[split:])
     low[:, :count] -= sign * lower_mean
-    high_steps = weights[layout.top : split]
+    high_steps = weights[partition.top : split]
     for table in (low[:, :count], high_steps[:, :count]):
         np.exp2(table, out=table)
     if across_units:
@@ -118,14 +118,14 @@ def tables_for(
 
     tables = Tables(
         origin=origin,
-        top_steps=weights[: layout.top],
+        top_steps=weights[: partition.top],
         high_steps=high_steps,
         low=tiled,
-        segments=_segments(np.maximum(lower_reach, upper_reach - distance) + 1, units),
+        segments=_segments(np.maximum(lower_half, upper_half - distance) + 1, units),
         tabulated=count,
         constant=float(constant),
-        top_bias=bias[: layout.top],
-        high_bias=subset_sums(bias[layout.top : split]),
+        top_bias=bias[: partition.top],
+        high_bias=subset_sums(bias[partition.top : split]),
         low_bias=subset_sums(bias[split:]),
     )
     return tables, Arrangement(order, np.flatnonzero(on))

@@ -12,7 +12,7 @@ from rbm_pgm.engines.tree.recompute import UpwardStep, waiting_messages
 from rbm_pgm.engines.tree.schedule import CHUNK_BITS, Schedule
 
 # A run of buckets is short enough for progress and interrupts.
-_ENTRIES_A_RUN = 1 << 24
+_ENTRIES_PER_RUN = 1 << 24
 
 
 class Runner:
@@ -83,7 +83,7 @@ class Runner:
         """A bucket that has several parts is a run by itself."""
         entries = self._original.odds_at
         shared = start + np.flatnonzero(self._original.parts[start:stop] > 1)
-        even = entries.searchsorted(range(entries[start], entries[stop], _ENTRIES_A_RUN))
+        even = entries.searchsorted(range(entries[start], entries[stop], _ENTRIES_PER_RUN))
         cuts = {*even.tolist(), *shared.tolist(), *(shared + 1).tolist(), stop}
         return list(pairwise(sorted(cuts)))
 

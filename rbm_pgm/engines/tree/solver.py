@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, aligned, sigmoid
+from rbm_pgm._support.arrays import Array, aligned, sigmoid, slices
 from rbm_pgm._support.budget import Cost, in_turn
-from rbm_pgm._support.parallel import ordered_map
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.parallel import thread_pool
+from rbm_pgm._support.progress import progress, tracked
 from rbm_pgm.engines import compiling, rates
 from rbm_pgm.engines.base import LOG_Z, MAP, MOMENTS, Moments, Settings, Solver, Task, answer_bytes
 from rbm_pgm.engines.ordering import search as ordering
@@ -19,9 +19,9 @@ from rbm_pgm.engines.tree.recompute import UpwardStep, steps_within
 from rbm_pgm.engines.tree.runner import Runner
 from rbm_pgm.engines.tree.schedule import Schedule, schedule_for
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.reductions import held_off
+from rbm_pgm.model.reductions import held_at_zero
 
-_THRESHOLDS_A_CALL = 1 << 19
+_THRESHOLDS_PER_CALL = 1 << 19
 # exp(±this) is a normal float64, with room for the product of odds and a small chance.
 _LARGEST_LOG = 640.0
 _LN2 = math.log(2)
@@ -64,8 +64,8 @@ class Tree(Solver):
         schedule, linear = prepared
         (steps, room), sizes = self._passes_for(task, schedule), np.diff(schedule.odds_at)
         in_logs = task.kind != "map" and not linear
-        an_entry = rates.TREE_SUM + in_logs * rates.TREE_LOG_SUM_VECTOR
-        efforts = sizes * (an_entry + np.diff(schedule.child_start) * rates.TREE_MESSAGE_VECTOR)
+        per_entry = rates.TREE_SUM + in_logs * rates.TREE_LOG_SUM_VECTOR
+        efforts = sizes * (per_entry + np.diff(schedule.child_start) * rates.TREE_MESSAGE_VECTOR)
         # Writing the odds takes half a pass more, and the way down a whole one.
         extra = {"log_z": 0.0, "joint": 0.0, "moments": 1.5}.get(task.kind, 0.5)
         passes = np.full(self._size, extra)
@@ -111,11 +111,9 @@ class Tree(Solver):
         """Cov[x, y] = P(x = 0) (E[y] − E[y | x = 0]), which takes one inference for each x."""
         asked = list(units)
         means, matrix = self.moments().units[asked], np.empty((len(units), len(units)))
-        with progress("covariance", len(units)) as advance:
-            for row, unit in enumerate(units):
-                if_off = Tree(held_off(self._rbm, unit), self._settings).moments().units[asked]
-                matrix[row] = (1 - means[row]) * (means - if_off)
-                advance(1)
+        for row, unit in enumerate(tracked(units, "covariance", len(units))):
+            if_off = Tree(held_at_zero(self._rbm, unit), self._settings).moments().units[asked]
+            matrix[row] = (1 - means[row]) * (means - if_off)
         return matrix
 
     def joint(self, units: tuple[int, ...]) -> Array:
@@ -144,8 +142,7 @@ class Tree(Solver):
         from rbm_pgm.engines.tree.kernels import backtrack
 
         states = np.empty((count, self._size), dtype=np.int8)
-        rows = max(1, _THRESHOLDS_A_CALL // self._size)
-        blocks = [states[start : start + rows] for start in range(0, count, rows)]
+        blocks = [states[rows] for rows in slices(count, _THRESHOLDS_PER_CALL // self._size)]
         with self._running(task) as (runner, stretches):
             drawn = (thresholds((self._size, len(block))) for block in blocks)
             cutoffs: Iterable[Array] = (np.exp2(x, out=x) if runner.linear else x for x in drawn)
@@ -178,7 +175,7 @@ class Tree(Solver):
         entries = sum(int(schedule.odds_at[s.stop] - schedule.odds_at[s.start]) for s in steps)
         entries += int(schedule.odds_at[-1]) if task == MOMENTS else 0
         with (
-            ordered_map(threads) as on_threads,
+            thread_pool(threads) as on_threads,
             progress("tree", entries, entries * rates.TREE_SUM) as advance,
         ):
             runner = Runner(schedule, linear, room, threads, on_threads, advance)

@@ -15,13 +15,13 @@ import numpy as np
 from rbm_pgm._support.arrays import Array, all_states, bits_of, sigmoid, subset_sums
 from rbm_pgm._support.budget import Cost, power_of_two
 from rbm_pgm._support.parallel import ordered_map
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.engines import rates
-from rbm_pgm.engines.sweep.layout import MAX_SWEPT_UNITS
+from rbm_pgm.engines.sweep.slabs import MAX_SWEPT_UNITS
 from rbm_pgm.inference.tables.listing import batches, observed_ones, observed_terms, weight_rows
 from rbm_pgm.inference.tables.method import Method, RowResults
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.statistics import add_statistics
-from rbm_pgm.model.units import FREE
 
 # How many hidden units vary within a tile.
 TILE_BITS = 8
@@ -159,8 +159,8 @@ class SweepMethod(Method):
         (m, n), count, threads = self.rbm.shape, len(rows), self._threads(effort)
         # Each thread has a copy of the rows, a tile's tables, and its run's sums.
         tile = 1 << min(n, TILE_BITS)
-        a_thread = count * (4 * m + 4 * tile) + 5 * tile * (m + n)
-        entries = (threads + 1) * a_thread + 8 * m * n + min(count * 2.0**n / tile, KEPT_ENTRIES)
+        per_thread = count * (4 * m + 4 * tile) + 5 * tile * (m + n)
+        entries = (threads + 1) * per_thread + 8 * m * n + min(count * 2.0**n / tile, KEPT_ENTRIES)
         work = f"2^{n} states × {count:,} rows"
         return Cost(effort, 8.0 * entries, work, speed=rates.vector_speed(threads))
 
@@ -233,13 +233,9 @@ class HiddenSweep(ABC):
 
     def over(self, runs: range, function: Callable[[range], T]) -> Iterator[T]:
         """The function of each run, in order, so that sums do not depend on the threads."""
-        with (
-            ordered_map(min(self._threads, len(runs))) as on_threads,
-            progress("hidden states", len(runs), self._seconds) as advance,
-        ):
-            for result in on_threads(function, (range(k, k + runs.step) for k in runs)):
-                yield result
-                advance(1)
+        tiles = (range(first, first + runs.step) for first in runs)
+        parts = ordered_map(function, tiles, min(self._threads, len(runs)))
+        return tracked(parts, "hidden states", len(runs), self._seconds)
 
     def _find_moments(self, log_weights: Array, done: Array) -> None:
         results, total = self.results, self.results.statistics

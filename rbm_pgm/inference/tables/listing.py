@@ -1,28 +1,37 @@
 """Rows with few gaps in the visible layer: list the gaps' states, at any size of hidden layer.
 
 Rows with equally many gaps are taken together, wherever those gaps are.
+
+Hidden unit j contributes 1 + exp(field + shift), where the field depends on the row and the shift
+on the state. Arrays have the axes (state, hidden unit, row), which keeps numpy's inner loops long.
+
+Scaled by exp(−max(field, 0)), that factor is off + on · exp(shift), with off = exp(−max(field, 0))
+and on = exp(min(field, 0)). So the terms need no exponential of their own. Each lies within about
+e^±|shift| of 1, so many share one logarithm. Where shifts are too large, each is taken in logs.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, all_states
-from rbm_pgm._support.blas import single_threaded_blas
+from rbm_pgm._support.arrays import Array, all_states, sigmoid, slices, softplus_sum, subset_sums
 from rbm_pgm._support.budget import Cost
+from rbm_pgm._support.parallel import single_threaded_blas
 from rbm_pgm.engines import rates
-from rbm_pgm.inference.tables import closed_form
 from rbm_pgm.inference.tables.method import Method, RowResults
 from rbm_pgm.model.conditionals import hidden_fields
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.statistics import add_statistics
-from rbm_pgm.model.units import FREE
 
 # Past either of these, an engine is quicker even for one row.
 MOST_GAPS = 14
 MOST_TERMS = 1 << 22
 _BATCH_CELLS = 1 << 19
 _CHUNK_TERMS = 1 << 16
+# The log of the widest product that float64 holds, less room for a field that has underflowed.
+_LOG_RANGE = 600.0
 
 
 def row_effort(rbm: RBM, gaps: Array, moments: bool) -> Array:
@@ -61,11 +70,6 @@ def weight_rows(rbm: RBM, units: Array) -> Array:
     rows = rbm.couplings.operator[units.ravel()]
     rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
     return rows.reshape(*units.shape, rbm.shape[1])
-
-
-def slices(count: int, step: int) -> Iterator[slice]:
-    step = max(step, 1)
-    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def _batch_rows(rbm: RBM) -> int:
@@ -155,7 +159,7 @@ class _Batch:
         """P(state of the gaps | row), and E[h | state, row]. Records the rows' log weights."""
         steps = weight_rows(self._results.rbm, self._gaps[:, chunk]).transpose(0, 2, 1).copy()
         fields = self._fields[chunk].T.copy()
-        weights, given_state = closed_form.sum_over_subsets(fields, steps, with_hidden)
+        weights, given_state = sum_over_subsets(fields, steps, with_hidden)
         weights += self._states @ self._gap_biases[:, chunk]
         peaks = weights.max(axis=0)
         weights -= peaks
@@ -174,3 +178,53 @@ class _Batch:
         both *= self._results.shares[self._rows[chunk]]
         places = gaps[:, None] * n + np.arange(n)[:, None]
         np.add.at(pairs.reshape(-1), places.ravel(), both.ravel())
+
+
+def sum_over_subsets(fields: Array, steps: Array, with_means: bool) -> tuple[Array, Array | None]:
+    """Σ_j softplus(field + shift), where the shifts are the sums of every subset of `steps`.
+
+    Returns those (state, row) sums and, if asked, each hidden unit's mean given each state.
+    """
+    largest_shift = np.abs(steps).sum(axis=0).max(initial=0.0)
+    if largest_shift > _LOG_RANGE:
+        return _in_logs(subset_sums(steps) + fields, with_means)
+    on = np.empty((1 << len(steps), *fields.shape))
+    np.exp(np.minimum(fields, 0.0), out=on[0])
+    for bit, growth in enumerate(np.exp(steps[::-1])):
+        np.multiply(on[: 1 << bit], growth, out=on[1 << bit : 2 << bit])
+    return _in_products(fields, on, largest_shift, with_means)
+
+
+class Shifts:
+    """Shifts of the hidden fields, one row a state, that are the same for every row of data."""
+
+    def __init__(self, shifts: Array) -> None:
+        self._shifts, self._largest_shift = shifts[:, :, None], np.abs(shifts).max(initial=0.0)
+        self._growth = np.exp(self._shifts) if self._largest_shift <= _LOG_RANGE else None
+
+    def sums(self, fields: Array) -> Array:
+        """Σ_j softplus(field + shift), for each state and row."""
+        if self._growth is None:
+            return _in_logs(self._shifts + fields, False)[0]
+        on = self._growth * np.exp(np.minimum(fields, 0.0))
+        return _in_products(fields, on, self._largest_shift, False)[0]
+
+
+def _in_logs(fields: Array, with_means: bool) -> tuple[Array, Array | None]:
+    means = sigmoid(fields) if with_means else None
+    return softplus_sum(fields.transpose(0, 2, 1)), means
+
+
+def _in_products(
+    fields: Array, on: Array, largest_shift: float, with_means: bool
+) -> tuple[Array, Array | None]:
+    scales = np.maximum(fields, 0.0)
+    factors = np.add(on, np.exp(-scales), out=None if with_means else on)
+    means = np.divide(on, factors, out=on) if with_means else None
+    # Each fold multiplies one half of the units into the other, and so doubles the range.
+    log_range = largest_shift + math.log(2)
+    while factors.shape[1] > 1 and 2 * log_range <= _LOG_RANGE:
+        half = factors.shape[1] // 2
+        factors[:, :half] *= factors[:, -half:]
+        factors, log_range = factors[:, :-half], 2 * log_range
+    return np.log(factors).sum(axis=1) + scales.sum(axis=0), means

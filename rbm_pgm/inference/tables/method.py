@@ -11,8 +11,8 @@ from rbm_pgm._support.arrays import Array, distinct_rows
 from rbm_pgm._support.budget import Cost
 from rbm_pgm.inference.question import Question
 from rbm_pgm.model.gradient import Gradient
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.units import FREE
 
 UNWANTED = -1
 

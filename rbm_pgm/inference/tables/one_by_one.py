@@ -6,12 +6,12 @@ import numpy as np
 
 from rbm_pgm._support.arrays import Array, groups
 from rbm_pgm._support.budget import Cost, in_turn
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.engines.base import LOG_Z, MOMENTS
 from rbm_pgm.inference.expectations import model_statistics, statistics_cost
 from rbm_pgm.inference.question import Question
 from rbm_pgm.inference.tables.method import DistinctRows, Method, RowResults
-from rbm_pgm.model.units import FREE
+from rbm_pgm.model.inputs import FREE
 
 # Rows with this many gaps in each layer are out of reach unless the model is sparse, and then
 # finding the cost of one takes a search for an order.
@@ -67,10 +67,7 @@ def row_costs(
 
 def each_question(prior: Question, states: Array, seconds: float) -> Iterator[Question]:
     """The question given each row, under a progress bar."""
-    with progress("rows", len(states), seconds) as advance:
-        for row in states:
-            yield _given(prior, row)
-            advance(1)
+    return (_given(prior, row) for row in tracked(states, "rows", len(states), seconds))
 
 
 def _given(prior: Question, row: Array) -> Question:
@@ -78,4 +75,4 @@ def _given(prior: Question, row: Array) -> Question:
     observed = np.full_like(prior.observed, FREE)
     observed[: len(row)] = row
     # A checkpoint is for long passes, and would be rewritten for every row.
-    return prior.like(observed=observed, settings=prior.settings._replace(checkpoint=None))
+    return prior.replace(observed=observed, settings=prior.settings._replace(checkpoint=None))

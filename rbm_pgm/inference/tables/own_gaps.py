@@ -18,7 +18,7 @@ from rbm_pgm.inference.tables import hidden_sweep
 from rbm_pgm.inference.tables.hidden_sweep import TILE_BITS, HiddenSweep, SweepMethod, Tile
 from rbm_pgm.inference.tables.listing import field_effort
 from rbm_pgm.inference.tables.method import RowResults
-from rbm_pgm.model.units import FREE
+from rbm_pgm.model.inputs import FREE
 
 _MOST_HIDDEN = 24
 _MOST_ROWS = 2048

@@ -16,7 +16,7 @@ from rbm_pgm._support.arrays import Array, aligned
 
 # The tables of one round, for `_STATES` states at a time, stay in the level 1 cache.
 _GROUP = 5
-_GROUPS_A_ROUND = 8
+_GROUPS_PER_ROUND = 8
 _STATES = 2 * NARROW
 _TABLE = _STATES << _GROUP
 # Log weights are clipped at this, as arithmetic that underflows is slow.
@@ -25,16 +25,16 @@ _LEAST_LOG = -400.0
 
 def _subset_codes(gaps: Array) -> Array:
     """Which subset of each group is a row's gaps, as (round, row, group) places in the tables."""
-    padded = np.pad(gaps, ((0, 0), (0, -gaps.shape[1] % (_GROUP * _GROUPS_A_ROUND))))
-    bits = padded.reshape(len(gaps), -1, _GROUPS_A_ROUND, _GROUP)
+    padded = np.pad(gaps, ((0, 0), (0, -gaps.shape[1] % (_GROUP * _GROUPS_PER_ROUND))))
+    bits = padded.reshape(len(gaps), -1, _GROUPS_PER_ROUND, _GROUP)
     subsets = bits @ (1 << np.arange(_GROUP, dtype=np.uint16))
-    places = subsets * _STATES + _TABLE * np.arange(_GROUPS_A_ROUND)
+    places = subsets * _STATES + _TABLE * np.arange(_GROUPS_PER_ROUND)
     return places.transpose(1, 0, 2).astype(np.uint16, order="C")
 
 
 @inlined
 def _tabulate(tables: Array, fields: Array, offsets: Array, first_unit: int, state: int) -> None:
-    for group in range(_GROUPS_A_ROUND):
+    for group in range(_GROUPS_PER_ROUND):
         table = group * _TABLE
         store(tables, table, spread(0.0, _STATES))
         for bit in range(_GROUP):
@@ -58,17 +58,17 @@ def _weigh(
     totals: Array,
 ) -> None:
     rows, states = weights.shape
-    tables, sums = work[: _GROUPS_A_ROUND * _TABLE], work[_GROUPS_A_ROUND * _TABLE :]
+    tables, sums = work[: _GROUPS_PER_ROUND * _TABLE], work[_GROUPS_PER_ROUND * _TABLE :]
     for state in range(0, states, _STATES):
         for row in range(rows):
             store(sums, state * rows + row * _STATES, load(row_logs, row * states + state, _STATES))
         for turn in range(len(codes)):
-            _tabulate(tables, fields, offsets, turn * _GROUP * _GROUPS_A_ROUND, state)
+            _tabulate(tables, fields, offsets, turn * _GROUP * _GROUPS_PER_ROUND, state)
             places = codes[turn]
             for row in range(rows):
                 at = state * rows + row * _STATES
                 total = load(sums, at, _STATES)
-                for group in range(_GROUPS_A_ROUND):
+                for group in range(_GROUPS_PER_ROUND):
                     total = total + load(tables, places[row, group], _STATES)
                 store(sums, at, total)
     for row in range(rows):
@@ -94,7 +94,7 @@ class CompiledTiles:
 
     def weigh(self, offsets: Array, rows: Array | slice) -> tuple[Array, Array, Array]:
         codes, row_logs = np.ascontiguousarray(self._codes[:, rows]), self._row_logs[rows]
-        work = aligned(_GROUPS_A_ROUND * _TABLE + row_logs.size)
+        work = aligned(_GROUPS_PER_ROUND * _TABLE + row_logs.size)
         weights, (peaks, totals) = np.empty_like(row_logs), np.empty((2, len(row_logs)))
         _weigh(self._fields, offsets / math.log(2), codes, row_logs, work, weights, peaks, totals)
         return weights, peaks * math.log(2), totals

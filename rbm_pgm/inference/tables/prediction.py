@@ -2,28 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array
-from rbm_pgm._support.budget import Budget
+from rbm_pgm._support.arrays import Array, all_states
+from rbm_pgm._support.budget import Budget, Computation, Cost, in_turn, require_room
 from rbm_pgm._support.errors import InputError
-from rbm_pgm.inference.question import ask
-from rbm_pgm.inference.tables.blocks import DataTable
-from rbm_pgm.inference.tables.targets import likeliest_targets, target_means
-from rbm_pgm.model.data import rows_for
-from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.rows import Rows
-from rbm_pgm.model.units import unit_indices
+from rbm_pgm.engines import rates
+from rbm_pgm.engines.base import Task
+from rbm_pgm.inference.posterior import Posterior, prior_of
+from rbm_pgm.inference.question import Question
+from rbm_pgm.inference.tables import listing, one_by_one
+from rbm_pgm.inference.tables.blocks import (
+    BlockPlan,
+    DataTable,
+    RowSource,
+    TableJob,
+    empty_answers,
+    summing_gaps,
+    unit_means,
+)
+from rbm_pgm.inference.tables.method import DistinctRows, Request, layers_of
+from rbm_pgm.model.conditionals import hidden_fields
+from rbm_pgm.model.inputs import FREE, rows_for, unit_indices
+from rbm_pgm.model.rbm import RBM, without_constant
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# With more targets than this, an engine's marginal MAP is faster than listing all their states.
+_MOST_LISTED_TARGETS = 10
+_JOB = "predicting the targets"
+_APPROXIMATE = "take an estimate with rp.approximate, with a row's seen cells as the evidence"
+_IMPUTE = 'take an estimate with rp.impute(..., method="gibbs"), on rows whose targets are missing'
+
 
 def predict_proba(
-    rbm: RBM,
+    rbm: RBM | Posterior,
     data: Any,
     targets: Iterable[str] | str,
     one_hot: bool = False,
@@ -38,8 +56,8 @@ def predict_proba(
 
     Parameters
     ----------
-    rbm : RBM
-        The model.
+    rbm : RBM or Posterior
+        The model. `infer(rbm, ...)` brings its engine, budget, threads and executor.
     data : array, DataFrame or scipy sparse matrix
         Rows of the visible units. The targets' own columns may be there or not, and are never read.
     targets : str or list of str
@@ -75,14 +93,11 @@ def predict_proba(
     1  0.714
     2  0.700
     """
-    prior = ask(rbm, engine=engine, budget=budget)
-    units = target_units(rbm, targets, one_hot)
-    rows = _rows_without(rbm, data, units)
-    return _frame(target_means(prior, DataTable(rows), units, one_hot), rbm, rows, units)
+    return _predicted(target_means, prior_of(rbm, engine, budget), data, targets, one_hot)
 
 
 def predict(
-    rbm: RBM,
+    rbm: RBM | Posterior,
     data: Any,
     targets: Iterable[str] | str,
     one_hot: bool = False,
@@ -96,8 +111,8 @@ def predict(
 
     Parameters
     ----------
-    rbm : RBM
-        The model.
+    rbm : RBM or Posterior
+        The model. `infer(rbm, ...)` brings its engine, budget, threads and executor.
     data : array, DataFrame or scipy sparse matrix
         Rows of the visible units, as in `predict_proba`.
     targets : str or list of str
@@ -128,18 +143,19 @@ def predict(
     >>> rp.predict(rbm, [[0], [1]], ["low", "high"], one_hot=True).idxmax(axis=1).tolist()
     ['low', 'high']
     """
-    prior = ask(rbm, engine=engine, budget=budget)
-    units = target_units(rbm, targets, one_hot)
-    rows = _rows_without(rbm, data, units)
-    states = likeliest_targets(prior, DataTable(rows), units, one_hot)
-    return _frame(states.astype(np.int32), rbm, rows, units)
+    states = _predicted(likeliest_targets, prior_of(rbm, engine, budget), data, targets, one_hot)
+    return states.astype(np.int32)
 
 
-def target_units(rbm: RBM, targets: Iterable[str] | str, one_hot: bool) -> list[int]:
-    """The targets' indices, checked."""
+def _predicted(
+    answer: Callable[..., Array], prior: Question, data: Any, targets: Any, one_hot: bool
+) -> pd.DataFrame:
+    """Check the user's arguments, and label the `answer` for them."""
+    import pandas as pd
+
     if not isinstance(one_hot, bool | np.bool_):
         raise InputError(f"one_hot must be True or False, not {one_hot!r}")
-    units = unit_indices(rbm.names, targets)
+    rbm, units = prior.rbm, unit_indices(prior.rbm.names, targets)
     if not units:
         raise InputError("targets must name at least one unit")
     if one_hot and len(units) == 1:
@@ -147,19 +163,151 @@ def target_units(rbm: RBM, targets: Iterable[str] | str, one_hot: bool) -> list[
             "with one_hot=True a lone target is always on; name every label, "
             "or leave one_hot=True out"
         )
-    return units
+    names = [rbm.names[unit] for unit in units]
+    rows = rows_for(rbm, data, missing="marginalize", targets=names, row_by_row=True)
+    return pd.DataFrame(
+        answer(prior, DataTable(rows), units, one_hot), rows.index, names, copy=False
+    )
 
 
-def visible_among(rbm: RBM, units: list[int]) -> list[str]:
-    return [rbm.names[unit] for unit in units if unit < rbm.shape[0]]
+def target_means(
+    prior: Question, table: RowSource, targets: Sequence[int], one_hot: bool = False
+) -> Array:
+    """P(target = 1 | row), as rows × targets; with `one_hot`, given that exactly one is on.
+
+    Targets are distinct units of either layer. One that a row observes keeps its state.
+    """
+    units = np.array(targets, dtype=np.int64)
+    if not one_hot:
+        advice = _IMPUTE if (units < prior.rbm.shape[0]).all() else _APPROXIMATE
+        return unit_means(prior, table, units, advice)
+    plan = partial(_log_weights, TargetStates(prior, units, one_hot))
+    means = empty_answers(prior, table, units)
+    for place, work in TableJob(prior, table, plan, _JOB, _APPROXIMATE, len(units)):
+        logs = work.run()
+        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+        means[place] = weights / weights.sum(axis=1, keepdims=True)
+    return means
 
 
-def _rows_without(rbm: RBM, data: Any, units: list[int]) -> Rows:
-    unread = visible_among(rbm, units)
-    return rows_for(rbm, data, missing="marginalize", absent=True, unread=unread, row_by_row=True)
+def likeliest_targets(
+    prior: Question, table: RowSource, targets: Sequence[int], one_hot: bool = False
+) -> Array:
+    """The targets' likeliest joint state as int8 rows, with the other gaps summed out."""
+    units, listed = np.array(targets, dtype=np.int64), None
+    if one_hot or len(units) <= _MOST_LISTED_TARGETS:
+        listed = TargetStates(prior, units, one_hot)
+
+    def plan(prior: Question, rows: Array) -> Computation[Array]:
+        if not one_hot and prior.engine == "auto" and _are_independent(prior.rbm, rows, units):
+            block = BlockPlan(prior, rows, Request(units))
+            return Computation(block.cost, lambda: block.run().means > 0.5)
+        if listed is None:
+            return _marginal_maps(units, prior, rows)
+        cost, log_weights = _log_weights(listed, prior, rows)
+        by_listing = Computation(cost, lambda: listed.states[log_weights().argmax(axis=1)])
+        if one_hot or cost.effort < len(rows) * prior.clamping_effort:
+            return by_listing
+        by_engine = _marginal_maps(units, prior, rows)
+        return by_engine if by_engine.cost.effort < cost.effort else by_listing
+
+    best = empty_answers(prior, table, units, np.int8)
+    copies = 1 if listed is None else len(listed.states)
+    advice = "ask for each target's own probability with rp.predict_proba"
+    simpler = None if one_hot else (summing_gaps(prior, table, Request(units), ""), advice)
+    for place, work in TableJob(prior, table, plan, _JOB, _APPROXIMATE, copies, simpler):
+        best[place] = work.run()
+    return best
 
 
-def _frame(cells: Array, rbm: RBM, rows: Rows, units: list[int]) -> pd.DataFrame:
-    import pandas as pd
+class TargetStates:
+    """The joint states of the targets that compete: all of them, or those with a single 1."""
 
-    return pd.DataFrame(cells, rows.index, [rbm.names[unit] for unit in units], copy=False)
+    def __init__(self, prior: Question, units: Array, one_hot: bool) -> None:
+        self._rbm, self.units, self._one_hot = prior.rbm, units, one_hot
+        if one_hot:
+            size = 32.0 * len(units) * sum(prior.rbm.shape)
+            require_room(size, f"{len(units):,} one-hot targets", "ask for fewer", prior.budget)
+        self.states = np.eye(len(units), dtype=np.int8) if one_hot else all_states(len(units))
+
+    def log_weights(self, rows: Array) -> Array:
+        """Rows × states, for visible targets and for rows that observe the rest of the layer.
+
+        A row's hidden fields are found once, and each state of the targets only shifts them.
+        """
+        rbm, logs = self._rbm, np.empty((len(rows), len(self.states)))
+        for batch in listing.batches(rbm, len(rows)):
+            fields, part = hidden_fields(rbm, listing.observed_ones(rows[batch])), logs[batch]
+            for chunk in listing.chunks(rbm, len(fields), len(self.states)):
+                own = fields[chunk].T.copy()
+                part[chunk] = np.vstack([shifts.sums(own) for shifts in self._shifts]).T
+        return logs + self._summed(rbm.visible_bias[self.units])
+
+    @cached_property
+    def _shifts(self) -> list[listing.Shifts]:
+        """What each state adds to the hidden fields, in parts that stay in cache."""
+        shifts = self._summed(listing.weight_rows(self._rbm, self.units))
+        parts = listing.chunks(self._rbm, len(shifts), 1)
+        return [listing.Shifts(shifts[part]) for part in parts]
+
+    def _summed(self, terms: Array) -> Array:
+        """For each state, the sum of the terms of its units that are on."""
+        return terms if self._one_hot else self.states @ terms
+
+
+def _log_weights(targets: TargetStates, prior: Question, rows: Array) -> Computation[Array]:
+    """The log weight of each state of the targets, as rows × states, up to a constant for each row.
+
+    A row with other gaps is copied once for each state, and the copies' gaps are summed out.
+    """
+    rbm, (m, n), units, states = prior.rbm, prior.rbm.shape, targets.units, targets.states
+    rows = np.hstack(layers_of(rbm, rows)) if (units >= m).any() else rows.copy()
+    observed_targets, count = rows[:, units], len(states)
+    rows[:, units] = 0
+    visible, hidden = layers_of(rbm, rows)
+    is_complete = (visible != FREE).all(axis=1) & (hidden == FREE).all(axis=1)
+    is_complete &= prior.engine == "auto"
+    complete, copies = visible[is_complete], rows[~is_complete].repeat(count, axis=0)
+    copies.reshape(-1, count, rows.shape[1])[:, :, units] = states
+    others = BlockPlan(prior.replace(rbm=without_constant(rbm)), copies, Request(closed_form=False))
+
+    def run() -> Array:
+        logs = np.empty((len(rows), count))
+        logs[~is_complete] = others.run().log_weights.reshape(-1, count)
+        if len(complete):
+            logs[is_complete] = targets.log_weights(complete)
+        if (observed_targets != FREE).any():
+            on, off = observed_targets == 1, observed_targets == 0
+            logs[on @ (states.T == 0) | off @ (states.T == 1)] = -np.inf
+        return logs
+
+    per_row = listing.field_effort(rbm) + (count + 4) * n * rates.LISTED_TERM
+    memory = 32.0 * count * n + listing.memory(rbm, 0)
+    of_complete = Cost(per_row * len(complete), memory, f"{count} states × {n} units a row")
+    return Computation(in_turn([of_complete, others.cost]), run)
+
+
+def _are_independent(rbm: RBM, states: Array, units: Array) -> bool:
+    """Whether the units lie in one layer, and every row observes all of the other."""
+    (visible, hidden), are_hidden = layers_of(rbm, states), units >= rbm.shape[0]
+    if are_hidden.all():
+        return bool((visible != FREE).all())
+    return not are_hidden.any() and bool((hidden != FREE).all())
+
+
+def _marginal_maps(units: Array, prior: Question, rows: Array) -> Computation[Array]:
+    """Ask an engine for the targets' likeliest state, given each distinct row."""
+
+    def cost_given(question: Question) -> Cost:
+        free = tuple(units[question.observed[units] == FREE].tolist())
+        return question.cost(Task("marginal_map", free)) if free else Cost(0.0, 0.0, "no targets")
+
+    def run() -> Array:
+        questions = one_by_one.each_question(prior, rows[distinct.first], total.seconds)
+        best = np.array([question.marginal_map(units.tolist()) for question in questions])
+        return best[distinct.numbers]
+
+    distinct = DistinctRows(prior.rbm, rows)
+    costs = one_by_one.row_costs(prior, distinct, np.arange(len(distinct.first)), cost_given)
+    total = in_turn(cost.times(len(places)) for places, cost in costs)
+    return Computation(total, run)

@@ -18,7 +18,7 @@ from rbm_pgm._support.arrays import Array, bits_of, product_table, softplus_sum
 from rbm_pgm._support.budget import power_of_two
 from rbm_pgm.engines import compiling, rates
 from rbm_pgm.engines.sweep.jobs import Mass
-from rbm_pgm.engines.sweep.layout import MIN_COMPILED_BITS, layout_for
+from rbm_pgm.engines.sweep.slabs import MIN_COMPILED_BITS, partition_for
 from rbm_pgm.inference.tables import hidden_sweep
 from rbm_pgm.inference.tables.hidden_sweep import HiddenSweep, SweepMethod, Tile
 from rbm_pgm.inference.tables.listing import field_effort
@@ -35,9 +35,9 @@ _LOG_TRUSTED = math.log(_DROPPED) + 40.0
 def _gap_efforts(gaps: Array, n: int) -> tuple[Array, Array]:
     """The effort to find G in numpy, and in the sweep engine's kernels."""
     plain = power_of_two(n) * (gaps * rates.SWEEP_PLAIN_TERM + rates.SWEEP_PLAIN_STATE)
-    a_state = rates.SWEEP_STATE_VECTOR + gaps * rates.SWEEP_TABULATED_TERM_VECTOR
+    per_state = rates.SWEEP_STATE_VECTOR + gaps * rates.SWEEP_TABULATED_TERM_VECTOR
     call = rates.SWEEP_COMPILED_CALL if n >= MIN_COMPILED_BITS else math.inf
-    return plain, call + gaps * rates.SWEEP_TABLES_A_UNIT + power_of_two(n) * a_state
+    return plain, call + gaps * rates.SWEEP_TABLES_PER_UNIT + power_of_two(n) * per_state
 
 
 class SharedGapsSweep(HiddenSweep):
@@ -51,8 +51,8 @@ class SharedGapsSweep(HiddenSweep):
         compiles = compiling.is_worthwhile(float(plain), float(compiled))
         gaps_alone = restrict(results.rbm, np.append(self.units, results.rbm.shape[0] + self.order))
         sweep = Mass(derive(gaps_alone, hidden_bias=centre), compiles)
-        self._slabs, layout = sweep.slabs, sweep.layout
-        cuts = [layout.top, self.n - self.tile_bits]
+        self._slabs, partition = sweep.slabs, sweep.partition
+        cuts = [partition.top, self.n - self.tile_bits]
         self._top, high, low = np.split((self.fields - centre).T, cuts)
         self._high, self._low = product_table(high), product_table(low)
         self._low[self._low < _DROPPED] = 0.0
@@ -96,16 +96,16 @@ class SharedGaps(SweepMethod):
     def sweep_efforts(self, rows: Array, best: Array) -> tuple[Array, Array]:
         n, gaps, units = self.rbm.shape[1], self.gaps[rows], self.request.units
         plain, compiled = _gap_efforts(gaps, n)
-        a_group = np.minimum(plain, compiled + compiling.LOADING_EFFORT)
-        a_group += power_of_two(layout_for(1, n).top) * rates.SHARED_GAPS_SLAB_CALL
-        a_row = np.full(len(rows), power_of_two(n) * rates.SHARED_GAPS_ROW_STATE_VECTOR)
+        per_group = np.minimum(plain, compiled + compiling.LOADING_EFFORT)
+        per_group += power_of_two(partition_for(1, n).top) * rates.SHARED_GAPS_SLAB_CALL
+        per_row = np.full(len(rows), power_of_two(n) * rates.SHARED_GAPS_ROW_STATE_VECTOR)
         if self.request.moments:
             means = gaps if units is None else np.minimum(gaps, len(units))
-            a_group = 2 * a_group + hidden_sweep.mean_effort(n, means)
-            a_row = 2 * a_row + hidden_sweep.row_mean_effort(n, means)
+            per_group = 2 * per_group + hidden_sweep.mean_effort(n, means)
+            per_row = 2 * per_row + hidden_sweep.row_mean_effort(n, means)
         patterns = self.distinct.patterns(rows, self.swapped)
         sizes = np.bincount(patterns)[patterns]
-        efforts = (a_group + rates.SHARED_GAPS_CALL) / sizes + a_row
+        efforts = (per_group + rates.SHARED_GAPS_CALL) / sizes + per_row
         efforts += rates.SHARED_GAPS_ROW + field_effort(self.rbm)
         # A row on its own is better left to an engine, which can split a sparse model.
         return np.where(sizes > 1, efforts, np.inf), patterns

@@ -16,7 +16,7 @@ import numpy as np
 
 from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.errors import InputError, TooLargeError
-from rbm_pgm.io.data.layout import COMMENT, QUOTED_CELL, Options, find_layout, split
+from rbm_pgm.io.data.layout import COMMENT, QUOTED_CELL, DataOptions, find_layout, split
 from rbm_pgm.model.cells import SHORT_TEXT
 from rbm_pgm.model.containers import SAMPLE_ROWS, Block
 from rbm_pgm.model.table_reader import TABLE_SHAPE
@@ -41,7 +41,7 @@ class TextTable:
 
     has_order, index = True, None
 
-    def __init__(self, file: IO[str], options: Options) -> None:
+    def __init__(self, file: IO[str], options: DataOptions) -> None:
         self._threshold, batches = options.threshold, _batches(file)
         first: dict[int, str] = {}
         while len(first) < SAMPLE_ROWS and (rows := next(batches, None)):

@@ -23,7 +23,7 @@ COMMENT = "# "
 QUOTED_CELL = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+(?P<closed>"?)')
 
 
-class Options(NamedTuple):
+class DataOptions(NamedTuple):
     """How to read a file of data. `load_data` describes most of them."""
 
     threshold: float | None = None
@@ -39,7 +39,7 @@ class Options(NamedTuple):
     named_only: bool = False  # Read the wanted units that the labels name or, if none, all columns.
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     separator: str  # A space stands for any run of white space.
     skipped: int  # How many of the lines given are not data.
     width: int
@@ -58,7 +58,7 @@ def split(text: str, separator: str) -> list[str]:
     return [c if '"{}"'.format(c.replace('"', '""')) in text else c.strip() for c in cells]
 
 
-def find_layout(lines: Sequence[tuple[int, str]], options: Options) -> Layout:
+def find_layout(lines: Sequence[tuple[int, str]], options: DataOptions) -> FileLayout:
     """Interpret the first non-blank lines, each given with its number."""
     texts = [text for _, text in lines]
     while texts and not texts[-1].strip(' \t\r\n;,|"'):
@@ -86,14 +86,14 @@ def find_layout(lines: Sequence[tuple[int, str]], options: Options) -> Layout:
         if len(labels) == width - 1 and _has_row_names(texts[first + 1 :], rows[first + 1 :]):
             labels = ["", *labels]
         columns = _headed(labels, width, lines[first][0])
-        return Layout(separator, first + 1, width, columns, labels)
+        return FileLayout(separator, first + 1, width, columns, labels)
     # An empty last column comes from trailing separators, unless the model has a unit for it.
     filled = [row for row in rows[first:] if any(row)]
     is_padded = len(filled) > 1 and not any(row[-1] for row in filled)
     is_padded &= any(row[-2:-1] != [""] for row in filled) and not first_rows.has_width_of_units
     # Rows of bare separators are blank lines above a title, and otherwise left as data.
     skipped = next((k + 1 for k in reversed(range(first)) if any(rows[k])), 0)
-    return Layout(separator, skipped, width, range(width - is_padded))
+    return FileLayout(separator, skipped, width, range(width - is_padded))
 
 
 def _separator(texts: Sequence[str]) -> str:
@@ -107,7 +107,7 @@ def _separator(texts: Sequence[str]) -> str:
 class _FirstRows:
     """Tells titles and headers from data, by comparing each cell with the column below it."""
 
-    def __init__(self, rows: list[list[str]], width: int, options: Options) -> None:
+    def __init__(self, rows: list[list[str]], width: int, options: DataOptions) -> None:
         given = map(str, [*options.ignore, options.counts])
         self._aside = {int(column) % width for column in given if re.fullmatch(r"-?\d+", column)}
         self._rows, self._width, self._is_grey = rows, width, options.threshold is not None
@@ -207,7 +207,9 @@ def _is_alone_in_quotes(texts: Sequence[str], row: list[str], width: int) -> boo
     return is_quoted and len(texts) > 1 and not any('"' in text for text in texts[1:])
 
 
-def _labels(text: str, separator: str, width: int, is_comment: bool, options: Options) -> list[str]:
+def _labels(
+    text: str, separator: str, width: int, is_comment: bool, options: DataOptions
+) -> list[str]:
     """numpy starts a header with "# ". In "# of kids", the sign is part of a name."""
     separator = separator if width > 1 else "\x1f"  # A lone heading may hold spaces.
     labels = split(text, separator)

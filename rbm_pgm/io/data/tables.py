@@ -15,7 +15,7 @@ from rbm_pgm._support.files import PathLike, check_cell_room, open_text, reading
 from rbm_pgm._support.text import listing
 from rbm_pgm.io.archives import ARCHIVES, ending_of, is_text, offering_format, read_array
 from rbm_pgm.io.data.delimited import TextTable
-from rbm_pgm.io.data.layout import Options
+from rbm_pgm.io.data.layout import DataOptions
 from rbm_pgm.model import cells as cell
 from rbm_pgm.model.columns import (
     WantedUnits,
@@ -26,7 +26,7 @@ from rbm_pgm.model.columns import (
     non_unit_columns,
 )
 from rbm_pgm.model.containers import Block, LabelledTable
-from rbm_pgm.model.data import wanted_by
+from rbm_pgm.model.inputs import wanted_by
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.table_reader import TableReader
 
@@ -51,7 +51,7 @@ class BinaryTable(NamedTuple):
     state_names: dict[int, Any]  # Empty if a model gave them.
     labels: list[str] | None  # Those of all the file's columns.
     index: Any
-    others: dict[int, Array]  # By column, the cells that `Options.keep_others` asks for.
+    others: dict[int, Array]  # By column, the cells that `DataOptions.keep_others` asks for.
 
 
 def load_data(
@@ -118,7 +118,7 @@ def load_data(
     names = None if isinstance(units, RBM) else [*map(str, as_list(units))] or None
     wanted = wanted_by(units) if isinstance(units, RBM) else WantedUnits(names)
     given = threshold, header, as_list(ignore), counts, key, bool(transpose), format
-    return as_frame(read_table(path, Options(*given, wanted, allow_missing)))
+    return as_frame(read_table(path, DataOptions(*given, wanted, allow_missing)))
 
 
 def as_frame(table: BinaryTable) -> "pd.DataFrame":
@@ -138,7 +138,7 @@ def as_frame(table: BinaryTable) -> "pd.DataFrame":
     return frame
 
 
-def read_table(path: PathLike, options: Options) -> BinaryTable:
+def read_table(path: PathLike, options: DataOptions) -> BinaryTable:
     """`load_data` without a DataFrame, and so without loading pandas."""
     threshold = None if options.threshold is None else finite_number(options.threshold, "threshold")
     ending = ending_of(path, options.format)
@@ -160,7 +160,7 @@ def read_table(path: PathLike, options: Options) -> BinaryTable:
     return table
 
 
-def _binary_table(table: AnyTable, options: Options) -> BinaryTable:
+def _binary_table(table: AnyTable, options: DataOptions) -> BinaryTable:
     """Bit strings and transposed tables are first made into a plain table in memory."""
     counted = [] if options.counts is None else [_locate(options.counts, table)]
     aside = {*counted, *(_locate(column, table) for column in options.ignore)}
@@ -177,7 +177,7 @@ def _binary_table(table: AnyTable, options: Options) -> BinaryTable:
 
 
 def _states(
-    table: AnyTable, skipped: set[int], counted: list[int], options: Options
+    table: AnyTable, skipped: set[int], counted: list[int], options: DataOptions
 ) -> BinaryTable:
     reader = TableReader(
         table,
@@ -247,7 +247,7 @@ def _integers(labels: Array) -> Array:
     return labels
 
 
-def _ignoring(options: Options, columns: list[int], may_count: bool = True) -> str:
+def _ignoring(options: DataOptions, columns: list[int], may_count: bool = True) -> str:
     """The advice for leaving these columns out, or some that the user must pick."""
     if options.transpose:
         return "remove the lines of the file that are no units"
@@ -283,7 +283,7 @@ def _transposed(table: AnyTable, columns: list[int]) -> LabelledTable:
     return turned
 
 
-def _bit_length(table: AnyTable, columns: list[int], options: Options) -> int:
+def _bit_length(table: AnyTable, columns: list[int], options: DataOptions) -> int:
     """The length of the bit strings, if the data is one column of those, and else 0."""
     pattern = _BITS if options.threshold is None else _BITS_BUT_NOT_GREY
     for column in columns if len(columns) <= _MOST_BESIDE_BITS + 1 else ():

@@ -1,4 +1,9 @@
-"""How far expected CD-k is from the gradient."""
+"""How far the CD-k update is from the gradient: its bias and its variance.
+
+With one chain from each row r, of weight w_r, the update is Σ_r w_r (s(v_r) − s(v_r^k)). The chains
+are independent, so its total variance is Σ_r w_r² (E|s(v_r^k)|² − |E s(v_r^k)|²). That needs the
+law of each row's own chain or, if those are fewer, of the chain from each hidden state.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbm_pgm._support.budget import Budget
+from rbm_pgm._support.arrays import Array, distinct_rows, product_table, slices, state_blocks
+from rbm_pgm._support.budget import Budget, Cost, power_of_two
+from rbm_pgm._support.progress import tracked
+from rbm_pgm.engines import rates
 from rbm_pgm.inference.expectations import model_statistics
 from rbm_pgm.inference.question import ask
-from rbm_pgm.learning.cd.chain import step_counts
+from rbm_pgm.learning.cd.chain import chain_laws, running_effort, step_counts, step_memory
 from rbm_pgm.learning.cd.expected import negative_phases
-from rbm_pgm.learning.cd.variance import update_variances
-from rbm_pgm.model.conditionals import visible_law
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.model.conditionals import hidden_fields, visible_law
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.statistics import data_statistics, free_parameters
+from rbm_pgm.model.rows import Rows
+from rbm_pgm.model.statistics import data_statistics, free_parameters, statistics_of_each
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +32,9 @@ if TYPE_CHECKING:
 DEFAULT_KS = (1, 2, 5, 10)
 # An entry this small is rounding, and has no sign to agree on.
 _ZERO = 1e-13
+# The chains of a batch have at most this many states in all, unless one has more by itself.
+_BATCH_STATES = 1 << 20
+_BLOCK_BITS = 10
 
 
 def cd_bias(
@@ -117,3 +128,54 @@ def cd_bias(
             "mse": variances[k] + np.sum((update - gradient) ** 2),
         }
     return pd.DataFrame([report[k] for k in ks])
+
+
+def update_variances(rbm: RBM, rows: Rows, ks: list[int], budget: Budget) -> dict[int, float]:
+    """The variance for each k, summed over the free parameters; NaN if it is beyond the budget."""
+    ks, batch = sorted(set(ks)), max(_BATCH_STATES >> max(rbm.shape), 1)
+    if not budget.allows(_cost(rbm, ks, 1, batch)):
+        return dict.fromkeys(ks, np.nan)
+    cells = rows.to_array()
+    first, numbers = distinct_rows(cells)
+    fields, squared_shares = hidden_fields(rbm, cells[first]), np.bincount(numbers, rows.shares**2)
+    hidden_states = 1 << rbm.shape[1]
+    starts, from_hidden_states = min(len(first), hidden_states), hidden_states < len(first)
+    if not budget.allows(cost := _cost(rbm, ks, starts, batch)):
+        return dict.fromkeys(ks, np.nan)
+
+    parts = []
+    for start in tracked(range(0, starts, batch), "variance", -(-starts // batch), cost.seconds):
+        if from_hidden_states:
+            hidden_laws = np.eye(min(batch, starts - start), hidden_states, start)
+        else:
+            hidden_laws = product_table(fields[start : start + batch].T).T
+        parts.append(_moments(rbm, hidden_laws, ks))
+    moments, variances = np.concatenate(parts, axis=1), np.zeros(len(ks))
+    for place in slices(len(first), batch):
+        own = (
+            product_table(fields[place].T).T @ moments if from_hidden_states else moments[:, place]
+        )
+        variances += (own[..., -1] - (own[..., :-1] ** 2).sum(axis=2)) @ squared_shares[place]
+    return dict(zip(ks, variances.clip(min=0).tolist(), strict=True))
+
+
+def _moments(rbm: RBM, hidden_laws: Array, ks: list[int]) -> Array:
+    """E[s], and last E|s|², for each k and for each law after the first half step."""
+    laws = np.array([law for _, law in chain_laws(rbm, hidden_laws, ks)])
+    free = free_parameters(rbm)
+    total = np.zeros((*laws.shape[:2], free.sum() + 1))
+    for place, states in state_blocks(rbm.shape[0], _BLOCK_BITS):
+        statistics = statistics_of_each(rbm, states)[:, free]
+        total += laws[..., place] @ np.column_stack([statistics, (statistics**2).sum(axis=1)])
+    return total
+
+
+def _cost(rbm: RBM, ks: list[int], starts: int, batch: int) -> Cost:
+    (m, n), batches, batch = rbm.shape, -(-starts // batch), min(batch, starts)
+    entries = power_of_two(m) * (m + 1) * (n + 1)
+    per_entry = rates.FRESH_ENTRY + len(ks) * batch * rates.MULTIPLY_ADD_VECTOR
+    effort = batches * (running_effort(rbm, ks, batch) + entries * per_entry)
+    # A half step holds a block of states, times half of the other layer's, for each law.
+    laws = batch * ((2 * len(ks) + 2) * power_of_two(m) + 4 * power_of_two(n) + (1 << 18))
+    memory = step_memory(rbm) + 8 * laws + 24.0 * len(ks) * starts * (m + 1) * (n + 1)
+    return Cost(effort, memory, f"{starts:,} chains", speed=rates.vector_speed())

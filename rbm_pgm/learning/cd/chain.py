@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, all_states, product_table, state_blocks
+from rbm_pgm._support.arrays import Array, all_states, product_table, slices, state_blocks
 from rbm_pgm._support.budget import Budget, Cost, budget_or_default, power_of_two
 from rbm_pgm._support.checks import whole_number
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.progress import progress
 from rbm_pgm.engines import rates
 from rbm_pgm.model.conditionals import hidden_fields
-from rbm_pgm.model.data import rows_for, with_known_layers
-from rbm_pgm.model.rbm import RBM
+from rbm_pgm.model.inputs import rows_for
+from rbm_pgm.model.rbm import RBM, with_known_layers
 from rbm_pgm.model.rows import Rows
 
 _MAX_KEPT_BYTES = 300e6
@@ -157,11 +157,8 @@ class HalfStep:
     def from_rows(self, rows: Rows) -> Array:
         """The law of the hidden states, if the visible state is a row of the data."""
         distinct, shares = rows.distinct()
-        step = 1 << self.block_bits
-        return self._mix(
-            (shares[at : at + step], *self._tables(distinct[at : at + step].astype(np.float64)))
-            for at in range(0, len(distinct), step)
-        )
+        blocks = slices(len(distinct), 1 << self.block_bits)
+        return self._mix((shares[b], *self._tables(distinct[b].astype(np.float64))) for b in blocks)
 
     def _mix(self, blocks: Iterable[tuple[Array, Array, Array]]) -> Array:
         parts = ((first * shares[..., None, :]) @ second.T for shares, first, second in blocks)

@@ -9,8 +9,8 @@ from rbm_pgm._support.budget import Budget, Computation, Cost, budget_or_default
 from rbm_pgm._support.machine import available_threads
 from rbm_pgm.inference.quadrature import Quadrature
 from rbm_pgm.learning.cd.chain import HalfStep, chain_cost, chain_laws, mixing_effort, step_counts
-from rbm_pgm.model.data import rows_for
 from rbm_pgm.model.gradient import Gradient
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.rows import Rows
 from rbm_pgm.model.statistics import data_statistics, on_edges, summed_statistics

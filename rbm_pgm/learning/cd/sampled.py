@@ -8,19 +8,19 @@ import numpy as np
 from rbm_pgm._support import checks
 from rbm_pgm._support.arrays import Array, sigmoid
 from rbm_pgm._support.errors import TooLargeError
-from rbm_pgm._support.progress import progress
-from rbm_pgm.model.data import rows_for
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.model.estimate import Estimate
 from rbm_pgm.model.gradient import Gradient
+from rbm_pgm.model.inputs import rows_for
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.model.statistics import check_room_for_gradient, on_edges
-from rbm_pgm.sampling.kernel.layout import new_streams, wiring_of
-from rbm_pgm.sampling.kernel.threads import chains_a_block, over_chains, step_seconds
+from rbm_pgm.sampling.kernel.layout import new_streams, pack_weights
+from rbm_pgm.sampling.kernel.threads import chains_per_block, over_chains, step_seconds
 
 _DEFAULT_TOTAL_CHAINS = 1000
 _MAX_TOTAL_CHAINS = 10**12
 # Each block yields two whole gradients, so it should hold many chains.
-_PAIRS_A_BLOCK = 256
+_PAIRS_PER_BLOCK = 256
 # Threads are not used if each would hold gradients of more entries than this.
 _MAX_THREADED_WEIGHTS = 1 << 22
 # A pseudo-count of events, with which a 95% interval holds however rare the events are.
@@ -120,7 +120,7 @@ def _run(
     """The update and its variance, given the `pairs` of chains of each row, and their shares."""
     from rbm_pgm.learning.cd.paired_chains import paired_sums
 
-    (m, n), wiring, ends = rbm.shape, wiring_of(rbm), pairs.cumsum()
+    (m, n), packed, ends = rbm.shape, pack_weights(rbm), pairs.cumsum()
     count, seed, stop = int(ends[-1]), int(new_streams(1, rng)[0]), Event()
     # In units of the largest, the squares of the shares stay within float32's range.
     unit = float(shares.max())
@@ -129,17 +129,14 @@ def _run(
     def work(place: slice) -> tuple[Gradient, Gradient]:
         owners = ends.searchsorted(np.arange(place.start, place.stop), side="right")
         generator = np.random.default_rng([seed, place.start])
-        sums = paired_sums(wiring, starts[owners], relative[owners], k, generator, stop)
-        advance(len(owners))
-        return sums
+        return paired_sums(packed, starts[owners], relative[owners], k, generator, stop)
 
     update = variance = Gradient(np.zeros((m, n)), np.zeros(m), np.zeros(n))
-    seconds = 2 * (k + 1) * step_seconds(wiring)
-    block = max(_PAIRS_A_BLOCK, chains_a_block(wiring, count) // 2)
-    with progress("sampled CD", count, count * seconds) as advance:
-        threaded = m * n <= _MAX_THREADED_WEIGHTS
-        for mean, spread in over_chains(work, count, seconds * threaded, block, stop):
-            update, variance = update + mean, variance + spread
+    seconds = 2 * (k + 1) * step_seconds(packed)
+    block = max(_PAIRS_PER_BLOCK, chains_per_block(packed, count) // 2)
+    parts = over_chains(work, count, seconds * (m * n <= _MAX_THREADED_WEIGHTS), block, stop)
+    for mean, spread in tracked(parts, "sampled CD", -(-count // block), count * seconds):
+        update, variance = update + mean, variance + spread
     return update * unit, variance * unit**2
 
 

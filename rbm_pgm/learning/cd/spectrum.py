@@ -9,7 +9,7 @@ import numpy as np
 from rbm_pgm._support.arrays import Array, all_states, normalise, state_blocks
 from rbm_pgm._support.budget import Budget, Cost, budget_or_default, power_of_two
 from rbm_pgm._support.errors import ConvergenceError
-from rbm_pgm._support.progress import progress
+from rbm_pgm._support.progress import tracked
 from rbm_pgm.engines import rates
 from rbm_pgm.learning.cd.chain import HalfStep, step_effort, step_memory
 from rbm_pgm.model.conditionals import hidden_fields, visible_log_weights
@@ -64,8 +64,8 @@ def spectral_gap(rbm: RBM, *, budget: Budget | None = None) -> float:
     if n == 0:
         return 1.0
     large, small, work = power_of_two(m), power_of_two(n), f"2^{m} × 2^{n} states"
-    an_entry = rates.SPECTRUM_ENTRY + small * rates.MULTIPLY_ADD_VECTOR / 2
-    effort = large * (small * an_entry + rates.SPECTRUM_STATE)
+    per_entry = rates.SPECTRUM_ENTRY + small * rates.MULTIPLY_ADD_VECTOR / 2
+    effort = large * (small * per_entry + rates.SPECTRUM_STATE)
     effort += small * small * small * rates.SPECTRUM_EIGENVALUES
     memory = rates.DENSE_CHAIN_BYTES + small * (32 * small + rates.SPECTRUM_STATE_BYTES)
     dense = Cost(effort, memory, work, speed=rates.vector_speed())
@@ -101,21 +101,19 @@ def _second_by_lanczos(rbm: RBM, root: Array, steps: int) -> float | None:
     basis[0], vector = root / np.linalg.norm(root), np.random.default_rng(0).normal(size=len(root))
     diagonal: list[float] = []
     lengths: list[float] = []
-    with progress("spectral gap", steps) as advance:
-        for step in range(1, steps + 2):
-            for _ in range(2):  # Once would leave rounding errors that grow.
-                vector -= basis[:step] @ vector @ basis[:step]
-            lengths.append(float(np.linalg.norm(vector)))
-            if diagonal:
-                last = (len(diagonal) - 1,) * 2
-                [top], ritz = eigh_tridiagonal(diagonal, lengths[1:-1], False, "i", last)
-                # The error is at most the residual, and at most 1 − top since top ≤ λ₂ ≤ 1.
-                if min(lengths[-1] * abs(ritz[-1, 0]), 1 - top) < _TOLERANCE:
-                    return float(top)
-            basis[step] = vector / lengths[-1]
-            vector = up(down(root * basis[step])) / root
-            diagonal.append(vector @ basis[step])
-            advance(1)
+    for step in tracked(range(1, steps + 2), "spectral gap", steps):
+        for _ in range(2):  # Once would leave rounding errors that grow.
+            vector -= basis[:step] @ vector @ basis[:step]
+        lengths.append(float(np.linalg.norm(vector)))
+        if diagonal:
+            last = (len(diagonal) - 1,) * 2
+            [top], ritz = eigh_tridiagonal(diagonal, lengths[1:-1], False, "i", last)
+            # The error is at most the residual, and at most 1 − top since top ≤ λ₂ ≤ 1.
+            if min(lengths[-1] * abs(ritz[-1, 0]), 1 - top) < _TOLERANCE:
+                return float(top)
+        basis[step] = vector / lengths[-1]
+        vector = up(down(root * basis[step])) / root
+        diagonal.append(vector @ basis[step])
     return None
 
 

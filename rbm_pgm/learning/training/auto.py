@@ -72,8 +72,8 @@ class AutoSettings:
     def _longer_run(self) -> dict[str, Any]:
         """A longer run can take smaller steps, which its chains keep up with better."""
         (m, n), usual = self._start.rbm.shape, self._usual
-        a_step = rates.UPDATE_CHAIN + rates.UPDATE_UNIT * (m + n) + rates.UPDATE_WEIGHT * m * n
-        affordable = _MOST_EFFORT / (usual.method.steps * usual.batch_size * usual.k * a_step)
+        per_step = rates.UPDATE_CHAIN + rates.UPDATE_UNIT * (m + n) + rates.UPDATE_WEIGHT * m * n
+        affordable = _MOST_EFFORT / (usual.method.steps * usual.batch_size * usual.k * per_step)
         wanted = max((n / _USUAL_HIDDEN) ** 1.5, len(self._examples.cells) / _USUAL_ROWS)
         factor = max(min(wanted, affordable), 1.0)
         epochs = math.ceil(factor * usual.method.default_epochs(self._examples, usual.batch_size))

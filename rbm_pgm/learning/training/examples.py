@@ -8,18 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, normalise
+from rbm_pgm._support.arrays import Array, normalise, slices
 from rbm_pgm._support.budget import Budget, require_room
 from rbm_pgm._support.errors import InputError
 from rbm_pgm.model.conditionals import hidden_means
-from rbm_pgm.model.rbm import RBM
+from rbm_pgm.model.inputs import FREE
+from rbm_pgm.model.rbm import RBM, derive
 from rbm_pgm.model.rows import Rows
-from rbm_pgm.model.units import FREE
 
 # The table, a fold of it, its distinct rows and their sorting.
-_BYTES_A_CELL = 4
+_BYTES_PER_CELL = 4
 _BLOCK_CELLS = 1 << 18
-_ROWS_FOR_A_MEAN = 300
+_ROWS_FOR_PER_MEAN = 300
 # Whole numbers past this are not told apart by float64, so they are no counts.
 _LARGEST_COUNT = 2.0**52
 # The pseudo-counts of the rarer state over which `pooled_means` averages.
@@ -45,7 +45,7 @@ class Examples:
         """From rows whose weights, if they are whole numbers, are taken as counts."""
         if rows.width == 0:
             raise InputError("data has no columns")
-        size, shape = _BYTES_A_CELL * rows.count * rows.width, f"{rows.count:,} × {rows.width:,}"
+        size, shape = _BYTES_PER_CELL * rows.count * rows.width, f"{rows.count:,} × {rows.width:,}"
         require_room(size, f"training on {shape} cells", "train on a part at a time", budget)
         ones = np.ones(rows.count)
         given = ones if rows.weights is None else rows.weights
@@ -78,9 +78,8 @@ class Examples:
     def column_counts(self) -> tuple[Array, Array]:
         """For each column, how many of the `size` observations show a 1, and how many a 0."""
         ones, gaps = np.zeros((2, self.cells.shape[1]))
-        step = max(1, _BLOCK_CELLS // self.cells.shape[1])
-        for start in range(0, len(self.cells), step):
-            block, shares = self.cells[start : start + step], self.shares[start : start + step]
+        for rows in slices(len(self.cells), _BLOCK_CELLS // self.cells.shape[1]):
+            block, shares = self.cells[rows], self.shares[rows]
             ones += np.einsum("r,rc->c", shares, block == 1)
             if self.has_gaps:
                 gaps += np.einsum("r,rc->c", shares, block == FREE)
@@ -126,7 +125,7 @@ class Examples:
     def hidden_means(self, rbm: RBM) -> Array:
         """The mean of E[h | v], over some of the rows if there are many."""
         # Steps of a large prime reach every row of a short table, and match no long one's period.
-        taken = np.arange(min(len(self.cells), _ROWS_FOR_A_MEAN)) * (2**31 - 1) % len(self.cells)
+        taken = np.arange(min(len(self.cells), _ROWS_FOR_PER_MEAN)) * (2**31 - 1) % len(self.cells)
         return np.average(hidden_means(rbm, self._filled(taken)), 0, self.shares[taken])
 
     def _filled(self, rows: Array) -> Array:
@@ -156,3 +155,10 @@ def _as_rows(cells: Array, shares: Array) -> Rows:
         return Rows(cells.view(bool), row_weights=shares)
     values = np.where(cells == FREE, np.float32(np.nan), cells)
     return Rows(values, row_weights=shares, allow_missing=True)
+
+
+def with_means(rbm: RBM, means: Array) -> RBM:
+    """New biases, which give these visible means and hidden means of ½ if weights are small."""
+    weights = rbm.couplings.operator
+    visible_bias = np.log(means) - np.log1p(-means) - weights @ np.full(rbm.shape[1], 0.5)
+    return derive(rbm, visible_bias=visible_bias, hidden_bias=-(means @ weights))

@@ -124,7 +124,7 @@ class Monitor:
         epoch, rbm = self.last
         if epoch in self._rows:
             return
-        prior, tables = self._start.like(rbm=rbm), self._tables if exact else []
+        prior, tables = self._start.replace(rbm=rbm), self._tables if exact else []
         means = [float(rows.shares @ row_log_likelihoods(prior, rows)) for rows in tables]
         row = epoch, time.perf_counter() - self._began, *means, math.nan, math.nan
         self._rows[epoch] = row[: len(COLUMNS)]

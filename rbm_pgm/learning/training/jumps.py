@@ -15,29 +15,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_pgm._compiled.flags import FLAGS
 from rbm_pgm._compiled.functions import decay_single
 from rbm_pgm._compiled.jit import inlined, kernel
 from rbm_pgm._compiled.lanes import lane_max, lane_sum, load, maximum, single, spread
 from rbm_pgm._compiled.streams import uniform
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import VECTOR, Array
 from rbm_pgm.sampling.kernel.draws import active_sum, draw, plain_softplus_sums
 from rbm_pgm.sampling.kernel.fields import sum_fields
 from rbm_pgm.sampling.kernel.layout import (
     Chains,
     Layer,
-    Weights,
-    Wiring,
+    LayerWeights,
+    PackedWeights,
+    layer_weights,
     new_chains,
     new_layer,
     new_streams,
     padded,
-    weights_of,
 )
 
 # One chain in this many is offered a jump in each round.
-_CHAINS_A_JUMP = 3
-_MOST_COMPONENTS, _COMPONENTS_A_PILOT = 48, 4
+_CHAINS_PER_JUMP = 3
+_MOST_COMPONENTS, _COMPONENTS_PER_PILOT = 48, 4
 # A pilot chain starts again after this many steps.
 _PILOT_STEPS = 24
 # Each component's log odds are limited, so that its draws are expected to differ from its likeliest
@@ -60,41 +59,43 @@ class Jumps(NamedTuple):
     pilots: Chains
     limits: Array  # On the size of each component's log odds.
     components: Layer  # Their log odds.
-    densities: Weights  # From hidden states to their log probability under each component.
+    densities: LayerWeights  # From hidden states to their log probability under each component.
     terms: Layer  # The log probability of each state in `pairs` under each component.
     pairs: Chains  # The proposed states, and then the present ones.
     sums: Array
 
 
-def new_jumps(wiring: Wiring, chains: int, rng: np.random.Generator) -> Jumps:
+def new_jumps(packed: PackedWeights, chains: int, rng: np.random.Generator) -> Jumps:
     """The working arrays for a share of that many chains to jump."""
-    to_hidden, count = wiring.to_hidden, 2 * math.ceil(chains / _CHAINS_A_JUMP)
+    to_hidden, count = packed.to_hidden, 2 * math.ceil(chains / _CHAINS_PER_JUMP)
     components, dtype = padded(min(chains, _MOST_COMPONENTS)), to_hidden.bias.dtype
     chances = np.minimum(np.resize(_EXPECTED_FLIPS, components) / max(to_hidden.units, 1), 0.5)
-    densities = weights_of(np.zeros((to_hidden.units, components)), np.zeros(components), dtype)
+    densities = layer_weights(np.zeros((to_hidden.units, components)), np.zeros(components), dtype)
     work = chains * (to_hidden.given + _UNITS_OF_OVERHEAD)
     return Jumps(
         1 + sum(work < bound for bound in _SMALL_UPDATES),
-        rng.integers(_CHAINS_A_JUMP, size=1),  # So that many runs of one update reach every chain.
-        new_chains(wiring, new_streams(components // _COMPONENTS_A_PILOT, rng)),
+        rng.integers(
+            _CHAINS_PER_JUMP, size=1
+        ),  # So that many runs of one update reach every chain.
+        new_chains(packed, new_streams(components // _COMPONENTS_PER_PILOT, rng)),
         np.log(1 / chances - 1).astype(dtype),
         new_layer(to_hidden, components),
         densities,
         new_layer(densities, count),
-        new_chains(wiring, new_streams(count, rng)),
+        new_chains(packed, new_streams(count, rng)),
         np.zeros(max(count, components)),
     )
 
 
 @kernel
-def jump(wiring: Wiring, jumps: Jumps, data_fields: Array, hidden: Array) -> None:
+def jump(packed: PackedWeights, jumps: Jumps, data_fields: Array, hidden: Array) -> None:
     """Offer a jump to the chains whose turn it is, among those with the `hidden` states.
 
     `data_fields` has the hidden log odds of some rows.
     """
     turn = jumps.rounds[0]
     jumps.rounds[0] += 1
-    _move_pilots(wiring, jumps.pilots, turn)
+    _move_pilots(packed, jumps.pilots, turn)
     _set_components(jumps, data_fields)
     visible, pairs, streams = jumps.pairs
     count, width, components = len(streams) // 2, hidden.shape[1], jumps.components.fields
@@ -107,11 +108,11 @@ def jump(wiring: Wiring, jumps: Jumps, data_fields: Array, hidden: Array) -> Non
 
     # The log of p(h) / q(h), up to a constant, for the proposed and the present states alike.
     ratios = jumps.sums[: 2 * count]
-    sum_fields(wiring.to_visible, pairs.states, visible)
+    sum_fields(packed.to_visible, pairs.states, visible)
     plain_softplus_sums(visible, ratios)
     sum_fields(jumps.densities, pairs.states, jumps.terms)
     for row in range(2 * count):
-        ratios[row] += active_sum(pairs.states, row, wiring.to_hidden.bias, 0)
+        ratios[row] += active_sum(pairs.states[row], packed.to_hidden.bias, None)
         ratios[row] -= _log_sum_exp(jumps.terms.fields, row)
 
     for pair in range(count):
@@ -122,7 +123,7 @@ def jump(wiring: Wiring, jumps: Jumps, data_fields: Array, hidden: Array) -> Non
 
 
 @inlined
-def _move_pilots(wiring: Wiring, pilots: Chains, turn: int) -> None:
+def _move_pilots(packed: PackedWeights, pilots: Chains, turn: int) -> None:
     """One Gibbs step each. Those that have had all their steps take it from fair coins."""
     visible, hidden, streams = pilots
     for pilot in range(len(streams)):
@@ -130,9 +131,9 @@ def _move_pilots(wiring: Wiring, pilots: Chains, turn: int) -> None:
         if (turn + pilot * _PILOT_STEPS // len(streams)) % _PILOT_STEPS == 0:
             hidden.fields[pilot] = 0
     draw(hidden, streams)
-    sum_fields(wiring.to_visible, hidden.states, visible)
+    sum_fields(packed.to_visible, hidden.states, visible)
     draw(visible, streams)
-    sum_fields(wiring.to_hidden, visible.states, hidden)
+    sum_fields(packed.to_hidden, visible.states, hidden)
 
 
 @inlined
@@ -158,10 +159,10 @@ def _set_components(jumps: Jumps, data_fields: Array) -> None:
 @inlined
 def _log_sum_exp(values: Array, row: int) -> float:
     start, width = row * values.shape[1], values.shape[1]
-    peaks = load(values, start, FLAGS)
-    for offset in range(start + FLAGS, start + width, FLAGS):
-        peaks = maximum(peaks, load(values, offset, FLAGS))
-    peak, total = lane_max(peaks), spread(np.float32(0), FLAGS)
-    for offset in range(start, start + width, FLAGS):
-        total = total + decay_single(single(load(values, offset, FLAGS) - peak) * _LOG2_E)
+    peaks = load(values, start, VECTOR)
+    for offset in range(start + VECTOR, start + width, VECTOR):
+        peaks = maximum(peaks, load(values, offset, VECTOR))
+    peak, total = lane_max(peaks), spread(np.float32(0), VECTOR)
+    for offset in range(start, start + width, VECTOR):
+        total = total + decay_single(single(load(values, offset, VECTOR) - peak) * _LOG2_E)
     return peak + math.log(lane_sum(total))

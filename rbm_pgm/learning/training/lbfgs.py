@@ -18,7 +18,7 @@ from rbm_pgm.model.statistics import on_edges
 
 # scipy's tests of convergence: a relative fall in the loss, and the gradient's largest entry.
 _LEAST_GAIN, _LEAST_GRADIENT = 1e-12, 1e-7
-_EVALUATIONS_AN_ITERATION = 20
+_EVALUATIONS_PER_ITERATION = 20
 # The gain that is compared with the settings' tolerance is that of this many iterations.
 _WINDOW = 50
 
@@ -63,7 +63,7 @@ def maximise_likelihood(
 
     def loss(change: Array) -> tuple[float, Array]:
         rbm = model_at(change)
-        prior, weights = start.like(rbm=rbm), rbm.edge_weights
+        prior, weights = start.replace(rbm=rbm), rbm.edge_weights
         negative = model_statistics(prior)
         log_weight, positive = row_terms(prior, rows)
         gradient = centre(on_edges(rbm, positive - negative), visible_offset, hidden_offset)
@@ -82,7 +82,7 @@ def maximise_likelihood(
             raise StopIteration
 
     options = {"ftol": _LEAST_GAIN, "gtol": _LEAST_GRADIENT, "maxiter": iterations}
-    options["maxfun"] = _EVALUATIONS_AN_ITERATION * (iterations + 1)
+    options["maxfun"] = _EVALUATIONS_PER_ITERATION * (iterations + 1)
     origin = np.zeros(first.n_edges + sum(first.shape))
     origin[: first.n_edges] = rng.normal(0, settings.start_noise, first.n_edges)
     with progress("training", iterations) as advance:

@@ -40,7 +40,7 @@ class TrainingSettings:
         L-BFGS begins by adding normal noise of this scale to the weights.
     """
 
-    method: Method
+    method: LearningRule
     epochs: float
     learning_rate: float
     batch_size: int = 100
@@ -55,13 +55,13 @@ class TrainingSettings:
 
 
 @dataclass(frozen=True)
-class Method:
+class LearningRule:
     """A learning rule, with its cost and its defaults.
 
     Attributes
     ----------
     negative_phase
-        For ascent on minibatches, the name of a function in `negative_phases`, which is imported
+        For ascent on minibatches, the name of a method of `StochasticAscent`, which is imported
         late because it loads numba. None for L-BFGS on the exact gradient.
     options
         The options that it uses, of those that some method has no use for.
@@ -137,13 +137,15 @@ def _expected_cd_cost(start: Question, examples: Examples, settings: TrainingSet
 METHODS = {
     method.name: method
     for method in (
-        Method("exact", None, options=(), exact_cost=gradient_cost, steps=500),
+        LearningRule("exact", None, options=(), exact_cost=gradient_cost, steps=500),
         # Chains that jump can keep up with a model that changes faster.
-        Method("jump", "jumping_chains", rate=1.5),
-        Method("pcd", "persistent_chains"),
-        Method("pt", "tempered_chains", (*Method.options, "temperatures"), temperatures=10),
-        Method("cd", "chains_from_batch"),
-        Method("expected-cd", "exact_law_of_chains", exact_cost=_expected_cd_cost),
+        LearningRule("jump", "jumping_chains", rate=1.5),
+        LearningRule("pcd", "persistent_chains"),
+        LearningRule(
+            "pt", "tempered_chains", (*LearningRule.options, "temperatures"), temperatures=10
+        ),
+        LearningRule("cd", "chains_from_batch"),
+        LearningRule("expected-cd", "exact_law_of_chains", exact_cost=_expected_cd_cost),
     )
 }
 METHOD_NAMES = ("auto", *METHODS)

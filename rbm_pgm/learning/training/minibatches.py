@@ -14,19 +14,12 @@ import numpy as np
 
 from rbm_pgm._compiled.jit import inlined, kernel
 from rbm_pgm._compiled.streams import uniform
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import Array, aligned_zeros
 from rbm_pgm.learning.training.examples import Examples
-from rbm_pgm.model.units import FREE
+from rbm_pgm.model.inputs import FREE
 from rbm_pgm.sampling.kernel.draws import draw, hold
 from rbm_pgm.sampling.kernel.fields import sum_fields, update_fields
-from rbm_pgm.sampling.kernel.layout import (
-    Chains,
-    Wiring,
-    aligned_zeros,
-    new_chains,
-    new_streams,
-    padded,
-)
+from rbm_pgm.sampling.kernel.layout import Chains, PackedWeights, new_chains, new_streams, padded
 
 _GAP_STEPS = 2
 
@@ -47,7 +40,7 @@ class Minibatches(NamedTuple):
 
 
 def new_minibatches(
-    wiring: Wiring, examples: Examples, batch_size: int, rng: np.random.Generator
+    packed: PackedWeights, examples: Examples, batch_size: int, rng: np.random.Generator
 ) -> Minibatches:
     cells = filled = examples.cells
     if examples.has_gaps:
@@ -66,14 +59,14 @@ def new_minibatches(
         np.arange(count),
         math.ceil(count / size),
         new_streams(1, rng),
-        new_chains(wiring, new_streams(size, rng)),
+        new_chains(packed, new_streams(size, rng)),
         aligned_zeros((size, padded(cells.shape[1])), np.int8),
         examples.shares[:size].copy(),
     )
 
 
 @kernel
-def next_minibatch(wiring: Wiring, batches: Minibatches, update: int) -> Array:
+def next_minibatch(packed: PackedWeights, batches: Minibatches, update: int) -> Array:
     """Put the rows of this update in `batches.batch`, and return their shares."""
     index, order = update % batches.per_epoch, batches.order
     first = len(order) * index // batches.per_epoch
@@ -86,15 +79,15 @@ def next_minibatch(wiring: Wiring, batches: Minibatches, update: int) -> Array:
     visible, hidden, streams = batches.batch
     states, cells = visible.states[: len(rows)], batches.batch_cells[: len(rows)]
     gather_rows(batches.filled, rows, states)
-    sum_fields(wiring.to_hidden, states, hidden)
+    sum_fields(packed.to_hidden, states, hidden)
     if batches.gap_steps:
         gather_rows(batches.cells, rows, cells)
         for _ in range(batches.gap_steps):
             draw(hidden, streams[: len(rows)])
-            sum_fields(wiring.to_visible, hidden.states[: len(rows)], visible)
+            sum_fields(packed.to_visible, hidden.states[: len(rows)], visible)
             draw(visible, streams[: len(rows)])
             hold(visible, cells)
-            update_fields(wiring.to_hidden, states, hidden)
+            update_fields(packed.to_hidden, states, hidden)
         for place, row in enumerate(rows):
             for unit in range(batches.filled.shape[1]):
                 batches.filled[row, unit] = states[place, unit]

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from rbm_pgm._support import checks
-from rbm_pgm._support.blas import single_threaded_blas
 from rbm_pgm._support.budget import Budget, budget_or_default
 from rbm_pgm._support.errors import InputError
+from rbm_pgm._support.parallel import single_threaded_blas
+from rbm_pgm._support.text import listing
 from rbm_pgm.inference.question import Question, ask
 from rbm_pgm.learning.training.auto import AutoSettings
-from rbm_pgm.learning.training.examples import Examples
+from rbm_pgm.learning.training.examples import Examples, with_means
 from rbm_pgm.learning.training.history import Monitor, Training, what_to_record
-from rbm_pgm.learning.training.methods import (
-    METHOD_NAMES,
-    METHODS,
-    TrainingSettings,
-    given_options,
-)
-from rbm_pgm.learning.training.start import continued_model, new_model, state_choices, with_means
-from rbm_pgm.model.data import rows_for
+from rbm_pgm.learning.training.methods import METHOD_NAMES, METHODS, TrainingSettings, given_options
+from rbm_pgm.model.columns import were_never_named
+from rbm_pgm.model.inputs import rows_for, wanted_by
 from rbm_pgm.model.rbm import RBM
+from rbm_pgm.model.rows import Rows
 from rbm_pgm.model.statistics import check_room_for_gradient
+
+_DEFAULT_HIDDEN = 16
+# Small random weights break the symmetry between the hidden units.
+_FIRST_WEIGHT_SCALE = 0.01
 
 
 def train(
@@ -182,7 +185,7 @@ def train(
                 choices.append(auto.choose_weight_decay(held_out, generator))
                 settings = auto.settings
             if math.isinf(settings.weight_decay):
-                independent = prior.like(rbm=with_means(rbm, examples.pooled_means))
+                independent = prior.replace(rbm=with_means(rbm, examples.pooled_means))
                 record = Monitor(independent, tables, spacing, callback)
             else:
                 settings.method.fit(prior, examples, settings, generator, record)
@@ -225,3 +228,42 @@ def _why_it_stopped(record: Monitor, settings: TrainingSettings, is_default: boo
     if is_default:
         return f"Stopped at the limit of work, {epochs}; set epochs= to go further."
     return f"Stopped at the limit that was given, {epochs}."
+
+
+def new_model(
+    examples: Examples,
+    names: Sequence[str] | None,
+    n_hidden: int | None,
+    mask: Any,
+    rng: np.random.Generator,
+) -> RBM:
+    """Nearly independent columns, each with its own mean."""
+    if n_hidden is None:
+        n_hidden = _DEFAULT_HIDDEN if np.ndim(mask) != 2 else np.shape(mask)[1]
+    shape = examples.cells.shape[1], checks.whole_number(n_hidden, "n_hidden")
+    noise = RBM.random(*shape, rng, scale=_FIRST_WEIGHT_SCALE, mask=mask)
+    return with_means(noise.replace(visible_names=names, hidden_names=None), examples.means)
+
+
+def continued_model(start: RBM, rows: Rows, n_hidden: int | None, mask: Any) -> RBM:
+    """`start`, with the columns' names if it has none of its own."""
+    if n_hidden not in (None, start.shape[1]):
+        raise InputError(
+            f"n_hidden={n_hidden} was passed, but the starting model has {start.shape[1]} hidden "
+            "units; leave one of them out"
+        )
+    is_in_order = list(rows.reader.columns) == list(range(rows.width)) and not start.pinned
+    if is_in_order and len(rows.names or ()) == rows.width and were_never_named(wanted_by(start)):
+        start = start.replace(visible_names=rows.names)
+    return start if mask is None else start.replace(mask=mask)
+
+
+def state_choices(rbm: RBM, rows: Rows) -> list[str]:
+    """For `Training.choices`: which word of each two-valued column became which state."""
+    units: dict[tuple[str, str], list[str]] = {}
+    for column, pair in rows.state_names.items():
+        units.setdefault(pair, []).append(rbm.names[column])
+    return [
+        f"In {listing(names)}, state 0 is {off!r} and state 1 is {on!r}."
+        for (off, on), names in units.items()
+    ]

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbm_pgm._compiled.flags import FLAGS, load_flags
 from rbm_pgm._compiled.jit import inlined, kernel
-from rbm_pgm._compiled.lanes import lane_sum, load, multiply_add, spread, store
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._compiled.lanes import lane_sum, load, load_states, multiply_add, spread, store
+from rbm_pgm._support.arrays import VECTOR, Array
 from rbm_pgm.learning.training.minibatches import Minibatches
 from rbm_pgm.sampling.kernel.draws import to_means
-from rbm_pgm.sampling.kernel.layout import Chains, Wiring
+from rbm_pgm.sampling.kernel.layout import Chains, PackedWeights
 
 # The hidden offsets are a moving average of the data's hidden means, with this weight on a batch.
 _OFFSET_RATE = 0.01
@@ -36,7 +35,7 @@ class CentredGradient(NamedTuple):
 class Workspace(NamedTuple):
     """The model in training, and all that an update needs. Arrays are padded."""
 
-    wiring: Wiring
+    packed: PackedWeights
     mask: Array  # It has no rows if every edge is allowed.
     weight_decay: float
     smoothing: Array  # Added to the gradient of the visible biases.
@@ -69,22 +68,22 @@ def _add_phase(
     """Write v − μ and sign · share · (E[h | v] − λ) for each row, and sum the biases' gradient."""
     to_means(chains.hidden, means)
     gradient = work.gradient
-    for unit in range(0, rows.shape[1], FLAGS):
-        offset = load(work.visible_offset, unit, FLAGS)
-        total = spread(rows.dtype.type(0), FLAGS)
+    for unit in range(0, rows.shape[1], VECTOR):
+        offset = load(work.visible_offset, unit, VECTOR)
+        total = spread(rows.dtype.type(0), VECTOR)
         for row in range(len(shares)):
             place = row * rows.shape[1] + unit
-            store(rows, place, load_flags(chains.visible.states, place))  # Into the rows' dtype.
-            centred = load(rows, place, FLAGS) - offset
+            store(rows, place, load_states(chains.visible.states, place))  # Into the rows' dtype.
+            centred = load(rows, place, VECTOR) - offset
             store(rows, place, centred)
             total = multiply_add(centred, shares[row], total)
-        store(gradient.visible, unit, load(gradient.visible, unit, FLAGS) + total * sign)
-    for unit in range(0, means.shape[1], FLAGS):
-        offset = load(work.hidden_offset, unit, FLAGS)
-        total = load(gradient.hidden, unit, FLAGS)
+        store(gradient.visible, unit, load(gradient.visible, unit, VECTOR) + total * sign)
+    for unit in range(0, means.shape[1], VECTOR):
+        offset = load(work.hidden_offset, unit, VECTOR)
+        total = load(gradient.hidden, unit, VECTOR)
         for row in range(len(shares)):
             place = row * means.shape[1] + unit
-            weighted = (load(means, place, FLAGS) - offset) * (sign * shares[row])
+            weighted = (load(means, place, VECTOR) - offset) * (sign * shares[row])
             store(means, place, weighted)
             total = total + weighted
         store(gradient.hidden, unit, total)
@@ -93,21 +92,21 @@ def _add_phase(
 @kernel
 def apply_update(work: Workspace, rate: float) -> None:
     """Move W, a′ and b′ by `rate` times the gradient, and the model's own biases with them."""
-    (to_hidden, to_visible), gradient = work.wiring, work.gradient
+    (to_hidden, to_visible), gradient = work.packed, work.gradient
     weights, hidden_bias, width = to_hidden.rows, to_hidden.bias, len(to_hidden.bias)
     # However strong it is, the decay takes a weight no further than to 0.
     shrinking = min(rate * work.weight_decay, 1.0)
     for row in range(len(weights)):
-        offset, moved = work.visible_offset[row], spread(weights.dtype.type(0), FLAGS)
-        for unit in range(0, width, FLAGS):
+        offset, moved = work.visible_offset[row], spread(weights.dtype.type(0), VECTOR)
+        for unit in range(0, width, VECTOR):
             place = row * weights.shape[1] + unit
-            before = load(weights, place, FLAGS)
-            step = load(gradient.weights, row * width + unit, FLAGS) * rate - before * shrinking
+            before = load(weights, place, VECTOR)
+            step = load(gradient.weights, row * width + unit, VECTOR) * rate - before * shrinking
             if len(work.mask):
-                step = step * load(work.mask, row * width + unit, FLAGS)
+                step = step * load(work.mask, row * width + unit, VECTOR)
             store(weights, place, before + step)
-            moved = multiply_add(step, load(work.hidden_offset, unit, FLAGS), moved)
-            store(hidden_bias, unit, load(hidden_bias, unit, FLAGS) - step * offset)
+            moved = multiply_add(step, load(work.hidden_offset, unit, VECTOR), moved)
+            store(hidden_bias, unit, load(hidden_bias, unit, VECTOR) - step * offset)
         own = rate * (gradient.visible[row] + work.smoothing[row])
         to_visible.bias[row] += own - lane_sum(moved)
     for unit in range(to_hidden.units):
@@ -119,7 +118,7 @@ def apply_update(work: Workspace, rate: float) -> None:
 @inlined
 def _transpose(source: Array, target: Array) -> None:
     """A few rows at a time, so that each line of the cache is read and written once."""
-    for first in range(0, len(source), FLAGS):
+    for first in range(0, len(source), VECTOR):
         for column in range(len(target)):
-            for row in range(first, min(first + FLAGS, len(source))):
+            for row in range(first, min(first + VECTOR, len(source))):
                 target[np.uintp(column), np.uintp(row)] = source[np.uintp(row), np.uintp(column)]

@@ -9,9 +9,8 @@ import numpy as np
 
 from rbm_pgm.sampling.annealing import diagnostics
 from rbm_pgm.sampling.annealing.bases import Base, lattice_couplings
-from rbm_pgm.sampling.annealing.basins import Basins
 from rbm_pgm.sampling.annealing.flips import Flips, hubs
-from rbm_pgm.sampling.annealing.modes import ModeSearch
+from rbm_pgm.sampling.annealing.modes import Basins, ModeSearch
 from rbm_pgm.sampling.annealing.population import Population
 from rbm_pgm.sampling.annealing.smc import LINEAR_SCHEDULE, OutOfWorkError, Sampler
 
@@ -29,13 +28,13 @@ _LEAST_FITTED_STEPS = 16_384
 _WARM_COUPLING, _COLD_COUPLING = 1.0, 1.76
 # The state that wins on a lattice of 400 units may be one that a chain in a thousand holds when it
 # freezes. This gives it 8 chains.
-_CHAINS_A_FROZEN_UNIT = 20
+_CHAINS_PER_FROZEN_UNIT = 20
 # Until this much work is spent, which a user hardly notices, the effective number of families must
 # reach half the chains asked for. After that it must reach a twentieth: 50, for the default 1,000.
 _CHEAP_WORK = 2.5
 # From then on, a uniform run that needs more steps than this for each effective family is hopeless:
 # to reach 50 families it would need over 5,000 steps.
-_HOPELESS_STEPS_A_FAMILY = 100
+_HOPELESS_STEPS_PER_FAMILY = 100
 
 
 class AdaptiveAnnealing:
@@ -83,7 +82,9 @@ class AdaptiveAnnealing:
             elif steps >= least_steps and (result := self._checked(run, flips)):
                 return result
             self._search.extend(run.states)
-            is_hopeless = sampler.work > _CHEAP_WORK and steps > _HOPELESS_STEPS_A_FAMILY * run.ess
+            is_hopeless = (
+                sampler.work > _CHEAP_WORK and steps > _HOPELESS_STEPS_PER_FAMILY * run.ess
+            )
             # One short run is enough to refit a fitted base.
             steps = max(2 * steps, least_steps) if is_fitted else 2 * steps
             if is_fitted or (may_fit and is_hopeless):
@@ -110,7 +111,7 @@ class AdaptiveAnnealing:
     def _chains_for(self, frozen_units: int) -> int:
         """Added chains must leave the work for a series of runs that reaches 4,096 steps."""
         most = int(DEFAULT_WORK / (2 * 4096 * self._sampler.step_work()))
-        return max(self._asked, min(_CHAINS_A_FROZEN_UNIT * frozen_units, most))
+        return max(self._asked, min(_CHAINS_PER_FROZEN_UNIT * frozen_units, most))
 
     def _record(self, run: Population) -> None:
         self._log_bounds = np.maximum(self._log_bounds, diagnostics.log_lower_bounds(run))

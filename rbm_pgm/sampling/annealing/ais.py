@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rbm_pgm._support import checks
-from rbm_pgm._support.blas import single_threaded_blas
 from rbm_pgm._support.budget import require_room
 from rbm_pgm._support.errors import ConvergenceError, InputError, TooLargeError
+from rbm_pgm._support.parallel import single_threaded_blas
 from rbm_pgm.engines import rates
 from rbm_pgm.model.estimate import Estimate
+from rbm_pgm.model.inputs import Evidence, observed_states
 from rbm_pgm.model.rbm import RBM, check_model
 from rbm_pgm.model.reductions import clamp_states
-from rbm_pgm.model.units import Evidence, observed_states
 from rbm_pgm.sampling.annealing.adaptive import AdaptiveAnnealing
 from rbm_pgm.sampling.annealing.bases import Base
 from rbm_pgm.sampling.annealing.population import Population
@@ -24,7 +24,7 @@ from rbm_pgm.sampling.annealing.smc import OutOfWorkError, Sampler
 # Five times the effective number that a result needs.
 _LEAST_CHAINS = 256
 # Limits on the arguments. A cell is one unit of one chain, and a chain's weights count as 100 more.
-_MAX_STEPS, _MAX_CHAIN_CELLS, _CELLS_A_CHAIN = 10_000_000, 1 << 28, 100
+_MAX_STEPS, _MAX_CHAIN_CELLS, _CELLS_PER_CHAIN = 10_000_000, 1 << 28, 100
 
 
 def ais(
@@ -136,7 +136,7 @@ def _checked(
 ) -> tuple[Sampler, int]:
     """A sampler, and a number of chains whose states fit in memory."""
     chains, units = max(checks.whole_number(chains, "chains", 2), least_chains), sum(rbm.shape)
-    if chains > (most := _MAX_CHAIN_CELLS // (units + _CELLS_A_CHAIN)):
+    if chains > (most := _MAX_CHAIN_CELLS // (units + _CELLS_PER_CHAIN)):
         advice = f"chains={most}" if most >= least_chains else "evidence on more units"
         limit = f"the limit of {_MAX_CHAIN_CELLS:,} cells"
         raise TooLargeError(f"{chains:,} chains of {units:,} units are past {limit}; pass {advice}")

@@ -22,12 +22,15 @@ FEW_FAMILIES = "a few chains hold most of the weight"
 
 
 def objection(
-    result: Population, annealed: Population, held: Population, log_bounds: Array, is_listed: bool
+    result: Population,
+    annealed: Population,
+    held: Population,
+    log_bounds: Array,
+    search_is_finished: bool,
 ) -> str:
     """Why a result cannot be trusted, or nothing.
 
-    It was made from `held`, which is `annealed` after more steps at β = 1. `is_listed` says whether
-    the search for modes has finished.
+    It was made from `held`, which is `annealed` after more steps at β = 1.
     """
     if result.ess < LEAST_FAMILIES:
         return FEW_FAMILIES
@@ -36,7 +39,7 @@ def objection(
     if _is_drifting(annealed, held, result):
         return "the chains are still moving to other modes"
     # Chains that cannot reach some listed modes would not reach unlisted ones either.
-    if not is_listed and _misses_mass(held, log_bounds):
+    if not search_is_finished and _misses_mass(held, log_bounds):
         return "there are more narrow modes than it can list or reach"
     return ""
 

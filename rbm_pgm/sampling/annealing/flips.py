@@ -18,7 +18,7 @@ _LEAST_INFORMATION = 4.0
 # The units of lattices and of annealers' graphs have at most 6 neighbours of like strength.
 _HUB_DEGREE = 8.0
 # Each proposal costs about as much as a Gibbs step, and each group makes the others' turns rarer.
-FLIPS_A_STEP, _MOST_GROUPS = 2, 48
+FLIPS_PER_STEP, _MOST_GROUPS = 2, 48
 # On a 784×500 model of MNIST, flips double the time of a step, which a fitted base does not need.
 _MOST_FITTED_GROUPS = 150
 

@@ -1,9 +1,14 @@
 """The search for modes: the fixed points of mean field, each known by its hidden means.
 
 It is an iterated local search. Listed modes are disturbed, and mean field takes them to rest again.
+
+The *basin* of a mode is the set of states from which mean field leads to it. Basins do not overlap,
+so Z is the mass of some basins, each from the chains that started at its mode, plus the mass of all
+other states, from a broad run: one that started at the uniform or the fitted base.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +16,9 @@ from rbm_pgm._support.arrays import Array, normalise, sigmoid, softplus_sum
 from rbm_pgm.engines import rates
 from rbm_pgm.model.conditionals import free_energies, hidden_fields
 from rbm_pgm.model.rbm import RBM
-from rbm_pgm.sampling.annealing.flips import FlipFinder
+from rbm_pgm.sampling.annealing.bases import Base
+from rbm_pgm.sampling.annealing.flips import FlipFinder, hubs
+from rbm_pgm.sampling.annealing.population import Population
 from rbm_pgm.sampling.annealing.smc import Sampler
 
 # Mean field stops once no mean moves by this much in a round, or after this many rounds.
@@ -28,6 +35,9 @@ _STRONGEST_PUSH = 64
 _QUIET_BATCHES, _QUIET_SHARE = 3, 1e-3
 
 UNLISTED = -1
+# A mode's chains can weigh its basin only if they stay in it, as rare ones with huge weights have
+# to make up for those that leave. This share of at least this many must stay in the pilot run.
+_LEAST_STAYING, _CHAINS_PER_MODE = 0.9, 4
 
 
 class ModeSearch:
@@ -45,9 +55,9 @@ class ModeSearch:
         rbm, self._operator = sampler.rbm, sampler.operator
         self._rbm, self._rng, self._sampler = rbm, sampler.rng, sampler
         is_dense = isinstance(self._operator, np.ndarray)
-        a_weight = rates.MODE_ROUND_A_PAIR if is_dense else rates.MODE_ROUND_AN_EDGE
-        a_round = rates.MODE_ROUND_A_UNIT * sum(rbm.shape) + a_weight * self._operator.size
-        self.descent_work = _MOST_ROUNDS * a_round
+        per_weight = rates.MODE_ROUND_PER_PAIR if is_dense else rates.MODE_ROUND_PER_EDGE
+        per_round = rates.MODE_ROUND_PER_UNIT * sum(rbm.shape) + per_weight * self._operator.size
+        self.descent_work = _MOST_ROUNDS * per_round
         rows = max(1, _MOST_CELLS // sum(rbm.shape))
         self._room, self._batch = min(_MOST_MODES, rows), min(_LARGEST_BATCH, rows)
         self._turns = [self._rng.permutation(size) for size in rbm.shape]
@@ -61,7 +71,7 @@ class ModeSearch:
         return self._pushes >= max(self._rbm.shape) and self._quiet_batches >= _QUIET_BATCHES
 
     @property
-    def work_a_round(self) -> float:
+    def work_per_round(self) -> float:
         """Enough to push each unit of a 784×20 model, and later a twentieth of all the work."""
         return 0.8 + self._sampler.work / 20
 
@@ -69,7 +79,7 @@ class ModeSearch:
         """List the modes of some chains' states, and search on for one round or to the end."""
         some = states[:: math.ceil(len(states) / self._batch)]
         self._add(self._descend(some[:, self._rbm.shape[0] :]))
-        limit = self._sampler.work + self.work_a_round
+        limit = self._sampler.work + self.work_per_round
         while self._sampler.work < limit and not self.is_finished:
             # Light modes are picked more often than their mass says, as they may lead to others.
             chances = normalise(self.log_bounds / 2)[1]
@@ -155,3 +165,47 @@ def _log_bounds(rbm: RBM, hidden: Array) -> Array:
 
 def _squared_distances(first: Array, second: Array) -> Array:
     return (first**2).sum(axis=1)[:, None] - 2 * first @ second.T + (second**2).sum(axis=1)
+
+
+class Basins:
+    """The basins that keep their chains, as found by `pilot`, a first run from the modes."""
+
+    def __init__(self, sampler: Sampler, search: ModeSearch, chains: int, broad_steps: int) -> None:
+        self._sampler, self._search, count = sampler, search, len(search.log_bounds)
+        # These runs start near their goal, and long ones let chains leave their basins.
+        self._steps = int(4 * broad_steps**0.5)
+        # Half of the chains go by mass, and half to as many of the heaviest modes as work allows.
+        affordable = search.work_per_round / (
+            self._steps * sampler.step_work() + search.descent_work
+        )
+        tried = min(count, int(max(chains, affordable)) // (2 * _CHAINS_PER_MODE))
+        shares = (normalise(search.log_bounds)[1] + (np.arange(count) < tried) / tried) / 2
+        self.pilot, modes = self._run(shares, max(chains, 2 * _CHAINS_PER_MODE * tried))
+        self._masses = np.zeros(count)
+        # Only hubs make narrow modes. On a lattice, basins would just hide the broad run's error.
+        if self.pilot and hubs(sampler.rbm).any():
+            staying = np.bincount(modes, np.isfinite(self.pilot.log_weights), count)
+            started = np.bincount(modes, minlength=count).clip(_CHAINS_PER_MODE)
+            is_kept = staying > _LEAST_STAYING * started
+            self._masses = is_kept * np.bincount(modes, self.pilot.shares, count)
+
+    def joined(self, broad: Population) -> Population:
+        """The broad run's chains that are in no kept basin, and a fresh run for those basins."""
+        is_kept = self._masses > 0
+        if not is_kept.any():
+            return broad
+        # A tenth is spread evenly, in case the pilot misjudged a mode.
+        shares = 0.9 * self._masses / self._masses.sum() + 0.1 * is_kept / is_kept.sum()
+        if not (inside := self._run(shares, len(broad.states))[0]):
+            return broad
+        is_inside = np.isin(self._search.basins_of(broad.states), np.flatnonzero(is_kept))
+        outside = replace(broad, log_weights=np.where(is_inside, -np.inf, broad.log_weights))
+        return replace(outside.plus(inside), broad=broad)
+
+    def _run(self, shares: Array, chains: int) -> tuple[Population | None, Array]:
+        """A run that counts the chains that stay in their basins, if any, and each one's mode."""
+        base = Base.at_modes(self._sampler.rbm, self._search.hidden_means, shares)
+        run, modes, _ = self._sampler.anneal(base, chains, self._steps, resample=False)
+        stayed = self._search.basins_of(run.states) == modes
+        log_weights = np.where(stayed, run.log_weights - np.log(shares[modes]), -np.inf)
+        return replace(run, log_weights=log_weights) if stayed.any() else None, modes

@@ -18,10 +18,10 @@ from rbm_pgm._support.progress import progress
 from rbm_pgm.engines import rates
 from rbm_pgm.model.rbm import RBM
 from rbm_pgm.sampling.annealing.bases import Base
-from rbm_pgm.sampling.annealing.flips import FLIPS_A_STEP, NO_FLIPS, Flips
+from rbm_pgm.sampling.annealing.flips import FLIPS_PER_STEP, NO_FLIPS, Flips
 from rbm_pgm.sampling.annealing.population import Population, effective_size, systematic_picks
 from rbm_pgm.sampling.kernel import layout
-from rbm_pgm.sampling.kernel.threads import chains_a_block, over_chains, step_seconds
+from rbm_pgm.sampling.kernel.threads import chains_per_block, over_chains, step_seconds
 
 # Systematic resampling adds little noise, so it is done early: when the effective sample size
 # falls to this share of the chains.
@@ -62,15 +62,15 @@ class Sampler:
         self.rbm, self.rng, self.work, self._threads = rbm, rng, 0.0, threads
         self.most_work = self.most_seconds = self._deadline = math.inf
         self.operator = layout.fastest_operator(rbm)
-        self._wiring = layout.wiring_of(rbm, operator=self.operator)
-        self._dtype = self._wiring.to_hidden.bias.dtype
+        self._packed = layout.pack_weights(rbm, operator=self.operator)
+        self._dtype = self._packed.to_hidden.bias.dtype
 
     def step_work(self, flips: Flips = NO_FLIPS) -> float:
         """The work of one step of one chain."""
-        work = rates.ANNEALING_STEP_A_PLAIN_STEP * step_seconds(self._wiring)
+        work = rates.ANNEALING_STEP_FACTOR * step_seconds(self._packed)
         for groups, summed_units in zip(flips, self.rbm.shape[::-1], strict=True):
-            a_flip = rates.ANNEALING_FLIP + rates.ANNEALING_FLIP_A_UNIT * summed_units
-            work += min(FLIPS_A_STEP, len(groups)) * a_flip
+            per_flip = rates.ANNEALING_FLIP + rates.ANNEALING_FLIP_PER_UNIT * summed_units
+            work += min(FLIPS_PER_STEP, len(groups)) * per_flip
         return work
 
     def require(self, work: float) -> None:
@@ -140,13 +140,13 @@ class Sampler:
         """A function that moves states in place through some β, and returns Δ log weight."""
         from rbm_pgm.sampling.kernel.tempering import LayerPath, temper, temper_sparse
 
-        (m, n), wiring, step_work = self.rbm.shape, self._wiring, self.step_work(flips)
+        (m, n), packed, step_work = self.rbm.shape, self._packed, self.step_work(flips)
         paths: tuple[LayerPath, ...] = ()
         bases = np.split(base.log_odds, [m], axis=1)
-        for rows, weights, groups in zip(bases, wiring[::-1], flips, strict=True):
+        for rows, weights, groups in zip(bases, packed[::-1], flips, strict=True):
             starts, units = np.cumsum([0, *map(len, groups)]), np.concatenate([[], *groups])
-            rows, a_step = layout.padded_copy(rows, self._dtype), min(FLIPS_A_STEP, len(groups))
-            paths += (LayerPath(rows, weights, starts, units.astype(np.intp), a_step),)
+            rows, per_step = layout.padded_copy(rows, self._dtype), min(FLIPS_PER_STEP, len(groups))
+            paths += (LayerPath(rows, weights, starts, units.astype(np.intp), per_step),)
         is_sparse = self._dtype == np.float32 and not isinstance(self.operator, np.ndarray)
         by_metropolis = is_sparse and not base.log_odds.any() and not any(flips)
 
@@ -155,16 +155,16 @@ class Sampler:
             streams, gains = layout.new_streams(count, self.rng), np.zeros(count)
 
             def metropolis(block: slice) -> None:
-                temper_sparse(wiring, states[block], betas, streams[block], gains[block])
+                temper_sparse(packed, states[block], betas, streams[block], gains[block])
 
             def gibbs(block: slice) -> None:
-                visible, hidden, _ = chains = layout.new_chains(wiring, streams[block])
+                visible, hidden, _ = chains = layout.new_chains(packed, streams[block])
                 hidden.states[:, :n] = states[block, m:]
                 temper(chains, paths, components[block], betas, gains[block])
                 states[block, :m], states[block, m:] = visible.states[:, :m], hidden.states[:, :n]
 
             job = metropolis if by_metropolis else gibbs
-            self.in_blocks(job, count, work, chains_a_block(wiring, count))
+            self.in_blocks(job, count, work, chains_per_block(packed, count))
             return gains
 
         return move

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import Array, slices
 from rbm_pgm.sampling.checking.samples import LayerSamples, Samples
 
 # With 64 batches, a variance by batch means has a relative noise of √(2/63), or 18%.
 _MOST_BATCHES = 64
 # A batch of one chain's draws is this many autocorrelation times long, or more.
-_TIMES_A_BATCH = 8
+_TIMES_PER_BATCH = 8
 # Autocorrelation is expensive to measure for every unit. Units are ranked by how their means vary
 # between this many stretches of draws, each at least this long, and only the first few measured.
 _STRETCHES, _SHORTEST_STRETCH, _SLOW_UNITS = 256, 4, 4
@@ -93,13 +93,13 @@ def _slowest(layer: LayerSamples) -> Array:
     length = max(count // _STRETCHES, min(count, _SHORTEST_STRETCH))
     stretches = count // length
     by_chance = chdtri(max(stretches - 1, 1), _SCREENING_RISK / max(units, 1)) / stretches
-    step, ranks = max(1, _SCREENED_CELLS // count), np.zeros(units)
-    for first in range(0, units, step):
-        states = layer.states[first : first + step, : stretches * length]
+    ranks = np.zeros(units)
+    for part in slices(units, _SCREENED_CELLS // count):
+        states = layer.states[part, : stretches * length]
         means = states.reshape(len(states), -1, length).sum(axis=2, dtype=np.int32) / length
         variance = means.mean(axis=1) * (1 - means.mean(axis=1))
         slowness = length * means.var(axis=1) / (variance + _PSEUDO_COUNT / count)
-        ranks[first : first + step] = np.where(slowness > by_chance, slowness, variance)
+        ranks[part] = np.where(slowness > by_chance, slowness, variance)
     return np.argsort(-ranks, kind="stable")[:_SLOW_UNITS]
 
 
@@ -148,7 +148,7 @@ def _moves(draws: Samples) -> int:
 
 def _batches(draws: Samples, time: float, chains_are_independent: bool) -> list[slice]:
     """Groups of whole chains if there are enough, as those are independent; else equal spans."""
-    long_enough = int(draws.count / time / _TIMES_A_BATCH)
+    long_enough = int(draws.count / time / _TIMES_PER_BATCH)
     independent_chains = draws.chains if chains_are_independent else 1
     count = min(max(independent_chains, long_enough, 2), _MOST_BATCHES, draws.count)
     unit_of_length = draws.length if draws.chains >= count else 1

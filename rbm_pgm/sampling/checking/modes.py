@@ -1,26 +1,82 @@
 """The checks that see the weights of modes, which a chain can get wrong with a correct kernel."""
 
-from typing import NamedTuple
+import math
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array, normalise, sigmoid, softplus_sum, state_blocks
-from rbm_pgm.model.conditionals import free_energies
+from rbm_pgm._support.arrays import Array, normalise, sigmoid, softplus_sum
+from rbm_pgm._support.budget import Budget, budget_or_default
+from rbm_pgm._support.errors import ConvergenceError, TooLargeError
+from rbm_pgm._support.text import byte_size, duration
+from rbm_pgm.engines import rates
+from rbm_pgm.engines.base import MOMENTS
+from rbm_pgm.inference.question import ask
+from rbm_pgm.model.conditionals import visible_log_weights
 from rbm_pgm.model.rbm import RBM
+from rbm_pgm.sampling.annealing.adaptive import DEFAULT_WORK
+from rbm_pgm.sampling.approximation import approximate
 from rbm_pgm.sampling.checking.findings import CheckScores, z_scores
 from rbm_pgm.sampling.checking.mixing import Mixing
-from rbm_pgm.sampling.checking.pairs import across_layers
-from rbm_pgm.sampling.checking.reference import Reference
-from rbm_pgm.sampling.checking.samples import BatchSums, Samples, Terms
+from rbm_pgm.sampling.checking.samples import BatchSums, Samples, Terms, across_layers
 
+# Models of up to this many edges can afford the larger population, which sees smaller faults.
+_SMALL_MODEL_EDGES = 50_000
+_CHAINS_IF_SMALL, _CHAINS_IF_LARGE = 1000, 256
 # The visible states are listed if there are at most 2^20, and 2^26 terms in their free energies.
 _MOST_LISTED_UNITS = 20
 _MOST_LISTED_TERMS = 1 << 26
-_LISTING_BLOCK_BITS = 10
 # The likeliest states are tested one by one, and the others as one lump.
 _MOST_TESTED_STATES = 4096
 # The distances that exact samples would show are averaged over this many sets of them.
 _EXACT_SAMPLE_SETS = 10
+
+
+class Reference(NamedTuple):
+    """The means of the units and of the edges, and their standard errors."""
+
+    kind: Literal["exact", "approximate"]
+    units: Array
+    edges: Array
+    unit_errors: Array | float = 0.0
+    edge_errors: Array | float = 0.0
+
+
+def reference_marginals(rbm: RBM, budget: Budget, rng: np.random.Generator) -> Reference | str:
+    """The best marginals that the budget allows, or why there are none.
+
+    Costs are those of one core of a fixed processor, so that no machine changes a verdict.
+    """
+    cost = ask(rbm, budget=budget, threads=1).cost(MOMENTS)._replace(speed=1.0)
+    if budget.allows(cost):
+        # This machine's own cost, on all its threads, must not make the work a refusal.
+        roomy = Budget(math.inf, max(budget.memory, budget_or_default(None).memory))
+        exact = ask(rbm, budget=roomy).moments
+        return Reference("exact", exact.units, exact.edges)
+    if estimated := _estimated(rbm, budget, rng):
+        return estimated
+    default, exact_needs = budget_or_default(None), "are out of reach"
+    if default.allows(cost):
+        exact_needs = f"need about {duration(cost.seconds)} and {byte_size(cost.memory)}"
+    reason = f"the exact marginals {exact_needs}, and annealing did not settle within the budget"
+    if budget.seconds >= default.seconds and budget.memory >= default.memory:
+        return reason
+    return f"{reason}; allow more with budget=rp.Budget()"
+
+
+def _estimated(rbm: RBM, budget: Budget, rng: np.random.Generator) -> Reference | None:
+    chains = _CHAINS_IF_SMALL if rbm.n_edges <= _SMALL_MODEL_EDGES else _CHAINS_IF_LARGE
+    memory = rates.ANNEALING_BYTES + rates.ANNEALING_CELL_BYTES * chains * sum(rbm.shape)
+    if memory + rates.MARGINAL_EDGE_BYTES * rbm.n_edges > budget.memory:
+        return None
+    # A budget without a limit gets the default one, since annealing may never settle.
+    effort = (budget.seconds if math.isfinite(budget.seconds) else Budget.seconds) / DEFAULT_WORK
+    try:
+        found = approximate(rbm, rng=rng, chains=chains, effort=effort).marginals
+    except (ConvergenceError, TooLargeError):
+        return None
+    value, errors = found.value, found.stderr
+    return Reference("approximate", value.units, value.edges, errors.units, errors.edges)
 
 
 class Distance(NamedTuple):
@@ -108,8 +164,7 @@ def can_list_states(rbm: RBM) -> bool:
 
 def check_states(draws: Samples, mixing: Mixing) -> tuple[CheckScores, Distance, Distance]:
     """The tests of whole visible states, the KL divergence and the total variation."""
-    blocks = state_blocks(draws.rbm.shape[0], _LISTING_BLOCK_BITS)
-    log_law = np.concatenate([-free_energies(draws.rbm, block) for _, block in blocks])
+    log_law = visible_log_weights(draws.rbm)
     log_z, law = normalise(log_law)
     log_law -= log_z
     seen = np.zeros(draws.count, dtype=np.int32)

@@ -9,11 +9,10 @@ from rbm_pgm._support.arrays import Array
 from rbm_pgm._support.errors import InputError
 from rbm_pgm.model.columns import WantedUnits, match_names
 from rbm_pgm.model.containers import LabelledTable, as_pandas, in_order_of, is_sample_set
-from rbm_pgm.model.data import with_known_layers
-from rbm_pgm.model.rbm import RBM
+from rbm_pgm.model.inputs import FREE
+from rbm_pgm.model.rbm import RBM, with_known_layers
 from rbm_pgm.model.records import States
 from rbm_pgm.model.rows import Rows
-from rbm_pgm.model.units import FREE
 from rbm_pgm.sampling.checking.findings import CheckScores
 
 

@@ -12,17 +12,19 @@ import numpy as np
 from rbm_pgm._support.arrays import Array
 from rbm_pgm.sampling.checking.findings import CheckScores, z_scores
 from rbm_pgm.sampling.checking.mixing import Mixing
-from rbm_pgm.sampling.checking.pairs import Pairs, across_layers, within_layer
 from rbm_pgm.sampling.checking.samples import (
     BatchSums,
     LayerSamples,
+    Pairs,
     Samples,
     Terms,
+    across_layers,
     sigmoid_in_place,
+    within_layer,
 )
 
 # Units are pooled by their log odds, in bins narrow enough to show a 4-bit generator's steps.
-_BINS_A_NAT = 8
+_BINS_PER_NAT = 8
 _BINS = 128
 # The means and scales that standardise the multipliers come from a pilot sample of this size.
 _PILOT_CELLS = 1 << 22
@@ -97,7 +99,7 @@ class _LayerResiduals:
         self.centres = self.across.products(variances / variances.sum(axis=1, keepdims=True), pilot)
         self.field_centre = fields.mean(axis=1, keepdims=True)
         deviation = fields.std(axis=1, keepdims=True)
-        self.field_scale = 1 / np.maximum(_FIELD_DEVIATIONS * deviation, 1 / _BINS_A_NAT)
+        self.field_scale = 1 / np.maximum(_FIELD_DEVIATIONS * deviation, 1 / _BINS_PER_NAT)
 
     def terms(self, place: slice) -> Terms:
         """For each check, the sums under test and their variances under the model."""
@@ -107,7 +109,7 @@ class _LayerResiduals:
         other_state = sigmoid_in_place(-signs * fields)
         residuals, variances = signs * other_state, other_state * (1 - other_state)
 
-        bins = np.clip(fields * _BINS_A_NAT + _BINS // 2, 0, _BINS - 1).astype(np.intp).ravel()
+        bins = np.clip(fields * _BINS_PER_NAT + _BINS // 2, 0, _BINS - 1).astype(np.intp).ravel()
         response = [np.bincount(bins, part.ravel(), _BINS) for part in (residuals, variances)]
         bins += _BINS * states.astype(np.uint8).ravel()
         response.append(np.bincount(bins, minlength=2 * _BINS))

@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from rbm_pgm._support.blas import single_threaded_blas
 from rbm_pgm._support.budget import Budget, budget_or_default
 from rbm_pgm._support.checks import Seed, generator
 from rbm_pgm._support.errors import InputError
+from rbm_pgm._support.parallel import single_threaded_blas
+from rbm_pgm.model.inputs import Evidence, observed_states
 from rbm_pgm.model.rbm import RBM, check_model
 from rbm_pgm.model.reductions import clamp_states
-from rbm_pgm.model.units import Evidence, observed_states
 from rbm_pgm.sampling.checking import modes
 from rbm_pgm.sampling.checking.findings import bonferroni
 from rbm_pgm.sampling.checking.mixing import measure_mixing
-from rbm_pgm.sampling.checking.pairs import across_layers, within_layer
+from rbm_pgm.sampling.checking.modes import Reference, reference_marginals
 from rbm_pgm.sampling.checking.reading import SampleRows, read_samples
-from rbm_pgm.sampling.checking.reference import Reference, reference_marginals
 from rbm_pgm.sampling.checking.report import SampleCheck
 from rbm_pgm.sampling.checking.residuals import check_residuals
-from rbm_pgm.sampling.checking.samples import Samples, make_samples
+from rbm_pgm.sampling.checking.samples import Samples, across_layers, make_samples, within_layer
 from rbm_pgm.sampling.checking.temperature import check_temperature
 
 # What the marginals may cost on one core. It is fixed, so that no machine changes a verdict.

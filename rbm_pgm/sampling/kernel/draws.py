@@ -9,37 +9,39 @@ come from them are float32.
 import math
 from typing import Any
 
-from rbm_pgm._compiled.flags import FLAGS, first_lanes, load_flags, store_positive
 from rbm_pgm._compiled.functions import decay_single
 from rbm_pgm._compiled.jit import inlined, kernel
 from rbm_pgm._compiled.lanes import (
     double,
+    first_lanes,
     lane_product,
     lane_sum,
     load,
+    load_states,
     maximum,
     multiply_add,
     single,
     spread,
     store,
+    store_positive,
     where_positive,
 )
 from rbm_pgm._compiled.streams import VECTOR_STRIDE, uniforms
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import VECTOR, Array
 from rbm_pgm.sampling.kernel.layout import Layer
 
 _LOG2_E = math.log2(math.e)
 # This many factors of at most 2 fit in a float64, and so share one logarithm.
-_FACTORS = 63 * FLAGS
+_FACTORS = 63 * VECTOR
 
 
 @inlined
 def _log_odds(layer: Layer, chain: int, unit: int, beta: float, base: Any, picks: Any) -> Any:
     width = layer.fields.shape[1]
-    fields = load(layer.fields, chain * width + unit, FLAGS)
+    fields = load(layer.fields, chain * width + unit, VECTOR)
     if base is None:
         return fields * beta
-    return multiply_add(fields, beta, load(base, picks[chain] * width + unit, FLAGS) * (1 - beta))
+    return multiply_add(fields, beta, load(base, picks[chain] * width + unit, VECTOR) * (1 - beta))
 
 
 @inlined
@@ -73,7 +75,7 @@ def _draw_chain(
     layer: Layer, streams: Array, chain: int, beta: float, base: Any, picks: Any
 ) -> None:
     width, position = layer.fields.shape[1], streams[chain]
-    for unit in range(0, width, FLAGS):
+    for unit in range(0, width, VECTOR):
         log_odds = single(_log_odds(layer, chain, unit, beta, base, picks))
         odds, chance = _rarer_odds(log_odds), uniforms(position)
         position += VECTOR_STRIDE
@@ -96,7 +98,7 @@ def hold(layer: Layer, cells: Array) -> None:
 
 @inlined
 def _means(layer: Layer, chain: int, unit: int) -> Any:
-    log_odds = single(load(layer.fields, chain * layer.fields.shape[1] + unit, FLAGS))
+    log_odds = single(load(layer.fields, chain * layer.fields.shape[1] + unit, VECTOR))
     odds = _rarer_odds(log_odds)
     return first_lanes(where_positive(log_odds, 1.0, odds) / (odds + 1.0), layer.units - unit)
 
@@ -106,7 +108,7 @@ def to_means(layer: Layer, out: Array) -> None:
     """Each unit's chance of 1, as padded rows with 0 in the padding. `out` may be the fields."""
     width = layer.fields.shape[1]
     for chain in range(len(out)):
-        for unit in range(0, width, FLAGS):
+        for unit in range(0, width, VECTOR):
             store(out, chain * width + unit, _means(layer, chain, unit))
 
 
@@ -115,9 +117,9 @@ def add_means(layer: Layer, totals: Array) -> None:
     """Add each unit's chance of 1 to the padded float64 rows `totals`."""
     width = layer.fields.shape[1]
     for chain in range(len(totals)):
-        for unit in range(0, width, FLAGS):
+        for unit in range(0, width, VECTOR):
             offset = chain * width + unit
-            store(totals, offset, load(totals, offset, FLAGS) + double(_means(layer, chain, unit)))
+            store(totals, offset, load(totals, offset, VECTOR) + double(_means(layer, chain, unit)))
 
 
 @kernel
@@ -126,8 +128,8 @@ def softplus_sums(layer: Layer, beta: float, base: Any, picks: Any, out: Array) 
     for chain in range(len(out)):
         out[chain] = 0.0
         for first in range(0, layer.units, _FACTORS):
-            total, product = spread(0.0, FLAGS), spread(1.0, FLAGS)
-            for unit in range(first, min(first + _FACTORS, layer.units), FLAGS):
+            total, product = spread(0.0, VECTOR), spread(1.0, VECTOR)
+            for unit in range(first, min(first + _FACTORS, layer.units), VECTOR):
                 left = layer.units - unit
                 log_odds = _log_odds(layer, chain, unit, beta, base, picks)
                 total = total + double(first_lanes(maximum(log_odds, 0.0), left))
@@ -143,10 +145,12 @@ def plain_softplus_sums(layer: Layer, out: Array) -> None:
 
 
 @inlined
-def active_sum(states: Array, chain: int, terms: Array, row: int) -> float:
-    """The sum of a padded row of `terms` over the units that are on in one chain."""
-    width, total = states.shape[1], spread(0.0, FLAGS)
-    for unit in range(0, width, FLAGS):
-        active = load_flags(states, chain * width + unit)
-        total = multiply_add(double(load(terms, row * width + unit, FLAGS)), double(active), total)
+def active_sum(states: Array, terms: Array, base: Any) -> Any:
+    """The sum of `terms`, less any `base`, over the units that are on. Each is a padded row."""
+    total = spread(0.0, VECTOR)
+    for unit in range(0, len(states), VECTOR):
+        values = load(terms, unit, VECTOR)
+        if base is not None:
+            values = values - load(base, unit, VECTOR)
+        total = multiply_add(double(values), double(load_states(states, unit)), total)
     return lane_sum(total)

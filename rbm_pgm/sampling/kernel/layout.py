@@ -4,24 +4,20 @@ A chain is one row of each. Rows are padded to whole vectors and start on a cach
 states in the padding are always 0.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import VECTOR, Array, aligned_zeros
 from rbm_pgm.model.rbm import RBM
 
-# The units that a kernel takes at a time. It is `flags.FLAGS`, which would load numba to import.
-VECTOR = 16
-CACHE_LINE = 64
 # Fields up to this size keep float32's rounding far below any sampling error.
 _MAX_FLOAT32_FIELD = 2000.0
 # Lists of edges beat the matrix once this many pairs share one edge: twice, on a 20×20 grid.
-_PAIRS_AN_EDGE = 10
+_PAIRS_PER_EDGE = 10
 
 
-class Weights(NamedTuple):
+class LayerWeights(NamedTuple):
     """What a given layer adds to the log odds of a wanted one: a matrix, or lists of edges."""
 
     rows: Array  # One for each given unit, or none if the edges are listed.
@@ -33,11 +29,11 @@ class Weights(NamedTuple):
     units: int  # and of wanted ones.
 
 
-class Wiring(NamedTuple):
+class PackedWeights(NamedTuple):
     """A model's weights, laid out for each direction."""
 
-    to_hidden: Weights
-    to_visible: Weights
+    to_hidden: LayerWeights
+    to_visible: LayerWeights
 
 
 class Layer(NamedTuple):
@@ -63,13 +59,6 @@ def padded(units: int) -> int:
     return -(-units // VECTOR) * VECTOR
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
-
-
 def padded_copy(values: Array, dtype: Any) -> Array:
     """An aligned copy, with zeros along its last axis up to whole vectors."""
     rows = aligned_zeros((*values.shape[:-1], padded(values.shape[-1])), dtype)
@@ -86,7 +75,7 @@ def chain_dtype(rbm: RBM) -> type[np.floating[Any]]:
     return np.float32 if largest <= _MAX_FLOAT32_FIELD else np.float64
 
 
-def weights_of(operator: Any, bias: Array, dtype: Any) -> Weights:
+def layer_weights(operator: Any, bias: Array, dtype: Any) -> LayerWeights:
     """From a (given, wanted) array or scipy sparse array, and the wanted layer's bias."""
     given, wanted = operator.shape
     padded_bias = aligned_zeros((padded(wanted),), dtype)
@@ -101,30 +90,30 @@ def weights_of(operator: Any, bias: Array, dtype: Any) -> Weights:
         starts, sources, values = edges.indptr, edges.indices, edges.data
     starts = np.concatenate([starts, np.full(padded(wanted) + 1 - len(starts), starts[-1])])
     listed = starts.astype(np.uint32), sources.astype(np.uint32), values.astype(dtype)
-    return Weights(rows, *listed, padded_bias, given, wanted)
+    return LayerWeights(rows, *listed, padded_bias, given, wanted)
 
 
 def fastest_operator(rbm: RBM) -> Any:
     """The weights, as a sparse array if that makes long runs faster."""
     operator = rbm.couplings.operator
-    if isinstance(operator, np.ndarray) and operator.size > _PAIRS_AN_EDGE * (operator != 0).sum():
+    if isinstance(operator, np.ndarray) and operator.size > _PAIRS_PER_EDGE * (operator != 0).sum():
         from scipy.sparse import csr_array
 
         return csr_array(operator)
     return operator
 
 
-def wiring_of(rbm: RBM, dtype: Any = None, operator: Any = None) -> Wiring:
+def pack_weights(rbm: RBM, dtype: Any = None, operator: Any = None) -> PackedWeights:
     """The model's weights in `dtype`, by default `chain_dtype`, laid out as `operator` has them."""
     dtype = dtype or chain_dtype(rbm)
     operator = rbm.couplings.operator if operator is None else operator
-    return Wiring(
-        weights_of(operator, rbm.hidden_bias, dtype),
-        weights_of(operator.T, rbm.visible_bias, dtype),
+    return PackedWeights(
+        layer_weights(operator, rbm.hidden_bias, dtype),
+        layer_weights(operator.T, rbm.visible_bias, dtype),
     )
 
 
-def new_layer(weights: Weights, chains: int) -> Layer:
+def new_layer(weights: LayerWeights, chains: int) -> Layer:
     """The layer that `weights` leads to, with every unit off."""
     width = len(weights.bias)
     return Layer(
@@ -141,7 +130,7 @@ def new_streams(count: int, rng: "np.random.Generator") -> Array:
     return rng.integers(0, 1 << 64, count, dtype=np.uint64)
 
 
-def new_chains(wiring: Wiring, streams: Array) -> Chains:
+def new_chains(packed: PackedWeights, streams: Array) -> Chains:
     """A chain for each stream, with every unit off. Running them moves `streams` on."""
     count = len(streams)
-    return Chains(new_layer(wiring.to_visible, count), new_layer(wiring.to_hidden, count), streams)
+    return Chains(new_layer(packed.to_visible, count), new_layer(packed.to_hidden, count), streams)

@@ -6,25 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rbm_pgm._compiled import lanes
-from rbm_pgm._compiled.flags import FLAGS, load_flags
 from rbm_pgm._compiled.functions import decay_single
 from rbm_pgm._compiled.jit import inlined, kernel
 from rbm_pgm._compiled.lanes import double, load, multiply_add, spread, store
 from rbm_pgm._compiled.streams import VECTOR_STRIDE, uniform, uniforms
-from rbm_pgm._support.arrays import Array
-from rbm_pgm.sampling.kernel.draws import draw_tempered, softplus_sums
+from rbm_pgm._support.arrays import VECTOR, Array
+from rbm_pgm.sampling.kernel.draws import active_sum, draw_tempered, softplus_sums
 from rbm_pgm.sampling.kernel.fields import update_fields
-from rbm_pgm.sampling.kernel.layout import Chains, Layer, Weights, Wiring
+from rbm_pgm.sampling.kernel.layout import Chains, Layer, LayerWeights, PackedWeights
 
 
 class LayerPath(NamedTuple):
     """One layer's parameters at the two ends of the path, and the groups of units to be flipped."""
 
     base: Array  # Padded log odds, with one row for each component of the base.
-    weights: Weights
+    weights: LayerWeights
     flip_starts: Array  # Where each group begins in `flip_units`, and last where they all end.
     flip_units: Array
-    flips_a_step: int
+    flips_per_step: int
 
 
 @kernel
@@ -40,8 +39,8 @@ def temper(chains: Chains, paths: Any, rows: Array, betas: Array, log_weights: A
         _half_step(visible, hidden, (visible_path, hidden_path), rows, beta, streams)
         for chain, row in enumerate(rows):
             # −E is the sum of the active visible units' biases and active hidden units' fields.
-            ratio = _active_sum(visible.states[chain], bias, visible_path.base[row])
-            ratio += _active_sum(hidden.states[chain], hidden.fields[chain], hidden_path.base[row])
+            ratio = active_sum(visible.states[chain], bias, visible_path.base[row])
+            ratio += active_sum(hidden.states[chain], hidden.fields[chain], hidden_path.base[row])
             log_weights[chain] += (betas[step + 1] - beta) * ratio
 
 
@@ -52,12 +51,12 @@ def _half_step(
     """Propose flips in the given layer, with the other summed out, and then draw the other."""
     given_path, weights, base = paths[0], paths[1].weights, paths[1].base
     update_fields(weights, given.states, drawn)
-    if given_path.flips_a_step:
+    if given_path.flips_per_step:
         count, choices = len(streams), len(given_path.flip_starts) - 1
         before, after, from_biases = np.empty(count), np.empty(count), np.empty(count)
         groups = np.empty(count, np.intp)
         softplus_sums(drawn, beta, base, rows, before)
-        for _ in range(given_path.flips_a_step):
+        for _ in range(given_path.flips_per_step):
             for chain in range(count):
                 group = groups[chain] = int(uniform(streams, chain) * choices)
                 from_biases[chain] = _flip(given, chain, group, given_path, rows[chain], beta)
@@ -85,39 +84,29 @@ def _flip(layer: Layer, chain: int, group: int, path: LayerPath, row: int, beta:
     return gain
 
 
-@inlined
-def _active_sum(states: Array, terms: Array, base: Array) -> Any:
-    """The sum of `terms` − `base` over the units that are on."""
-    total = spread(0.0, FLAGS)
-    for unit in range(0, len(states), FLAGS):
-        gaps = load(terms, unit, FLAGS) - load(base, unit, FLAGS)
-        total = multiply_add(double(gaps), double(load_flags(states, unit)), total)
-    return lanes.lane_sum(total)
-
-
 @kernel
 def temper_sparse(
-    wiring: Wiring, states: Array, betas: Array, streams: Array, log_weights: Array
+    packed: PackedWeights, states: Array, betas: Array, streams: Array, log_weights: Array
 ) -> None:
     """As `temper`, by Metropolis sweeps, for float32 lists of edges, the uniform base and no flips.
 
     Each vector lane holds one chain throughout, so that an edge is one instruction for 16 chains.
     """
-    m, bias, ratios = wiring.to_visible.units, wiring.to_visible.bias, np.empty(FLAGS)
-    columns = np.zeros((states.shape[1], FLAGS), np.float32)
+    m, bias, ratios = packed.to_visible.units, packed.to_visible.bias, np.empty(VECTOR)
+    columns = np.zeros((states.shape[1], VECTOR), np.float32)
     visible, hidden, fields = columns[:m], columns[m:], np.empty_like(columns)
-    for first in range(0, len(states), FLAGS):
-        count = min(FLAGS, len(states) - first)
+    for first in range(0, len(states), VECTOR):
+        count = min(VECTOR, len(states) - first)
         for lane, unit in np.ndindex(count, len(columns)):
             columns[unit, lane] = states[first + lane, unit]
         for step in range(len(betas) - 1):
-            _sweep(wiring.to_visible, hidden, visible, fields, betas[step], streams[first:])
-            _sweep(wiring.to_hidden, visible, hidden, fields, betas[step], streams[first:])
-            ratio = spread(0.0, FLAGS)
+            _sweep(packed.to_visible, hidden, visible, fields, betas[step], streams[first:])
+            _sweep(packed.to_hidden, visible, hidden, fields, betas[step], streams[first:])
+            ratio = spread(0.0, VECTOR)
             for unit in range(m):
-                ratio = ratio + double(load(visible, unit * FLAGS, FLAGS) * bias[unit])
-            for cell in range(0, hidden.size, FLAGS):
-                ratio = ratio + double(load(hidden, cell, FLAGS) * load(fields, cell, FLAGS))
+                ratio = ratio + double(load(visible, unit * VECTOR, VECTOR) * bias[unit])
+            for cell in range(0, hidden.size, VECTOR):
+                ratio = ratio + double(load(hidden, cell, VECTOR) * load(fields, cell, VECTOR))
             store(ratios, 0, ratio)
             for lane in range(count):
                 log_weights[first + lane] += (betas[step + 1] - betas[step]) * ratios[lane]
@@ -127,21 +116,21 @@ def temper_sparse(
 
 @inlined
 def _sweep(
-    weights: Weights, given: Array, layer: Array, fields: Array, beta: float, stream: Array
+    weights: LayerWeights, given: Array, layer: Array, fields: Array, beta: float, stream: Array
 ) -> None:
     """Find a layer's fields, and propose to flip each of its units."""
     # An unsigned index spares the test for one that counts from the end.
     for unit in range(np.uint64(weights.units)):
-        field = spread(weights.bias[unit], FLAGS)
+        field = spread(weights.bias[unit], VECTOR)
         for edge in range(weights.starts[unit], weights.starts[unit + np.uint64(1)]):
-            neighbour = load(given, weights.sources[edge] * FLAGS, FLAGS)
+            neighbour = load(given, weights.sources[edge] * VECTOR, VECTOR)
             field = multiply_add(neighbour, weights.values[edge], field)
-        store(fields, unit * FLAGS, field)
+        store(fields, unit * VECTOR, field)
     position, scale = stream[0], 2 * beta * math.log2(math.e)
-    for cell in range(0, layer.size, FLAGS):
+    for cell in range(0, layer.size, VECTOR):
         # A flip multiplies f^β by 2^−loss. It is applied by arithmetic: masked stores are slow.
-        state = load(layer, cell, FLAGS)
-        loss = lanes.maximum(load(fields, cell, FLAGS) * (state - 0.5) * scale, 0.0)
+        state = load(layer, cell, VECTOR)
+        loss = lanes.maximum(load(fields, cell, VECTOR) * (state - 0.5) * scale, 0.0)
         flips = lanes.where_positive(uniforms(position) - decay_single(loss), 0.0, 1.0)
         store(layer, cell, lanes.absolute(state - flips))
         position += VECTOR_STRIDE

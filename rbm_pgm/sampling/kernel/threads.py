@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from threading import Event
 from typing import TypeVar
 
+from rbm_pgm._support.arrays import VECTOR
 from rbm_pgm._support.machine import available_threads
 from rbm_pgm._support.parallel import ordered_map
 from rbm_pgm.engines import rates
-from rbm_pgm.sampling.kernel.layout import VECTOR, Wiring, padded
+from rbm_pgm.sampling.kernel.layout import PackedWeights, padded
 
 Result = TypeVar("Result")
 
@@ -39,30 +40,29 @@ def over_chains(
     places = (slice(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks))
     worthwhile = blocks > 1 and count * seconds_each > _THREADED_SECONDS
     threads = min(threads or available_threads(), blocks) if worthwhile else 1
-    with ordered_map(threads, stop.set if stop else None) as on_threads:
-        yield from on_threads(work, places)
+    return ordered_map(work, places, threads, stop.set if stop else None)
 
 
-def chains_a_block(wiring: Wiring, count: int) -> int:
+def chains_per_block(packed: PackedWeights, count: int) -> int:
     """A size of block that stays in cache, and that leaves work for a few threads."""
-    cells = sum(len(weights.bias) for weights in wiring)
+    cells = sum(len(weights.bias) for weights in packed)
     # A matrix is fetched once for a whole block, and an edge once for a vector of chains.
-    largest = max(_CACHED_CELLS // max(cells, 1), BLOCK if wiring.to_hidden.rows.size else VECTOR)
+    largest = max(_CACHED_CELLS // max(cells, 1), BLOCK if packed.to_hidden.rows.size else VECTOR)
     return min(largest, padded(-(-max(count, 1) // _LEAST_BLOCKS)))
 
 
-def step_seconds(wiring: Wiring) -> float:
+def step_seconds(packed: PackedWeights) -> float:
     """A rough time for one step of one chain."""
     seconds = rates.GIBBS_CHAIN
-    for weights in wiring:
+    for weights in packed:
         seconds += len(weights.bias) * rates.GIBBS_UNIT + weights.rows.size * rates.GIBBS_WEIGHT
         seconds += len(weights.values) * rates.GIBBS_EDGE
     return seconds
 
 
-def stretches(steps: int, seconds_a_step: float, stop: Event) -> Iterator[int]:
+def in_chunks(steps: int, seconds_per_step: float, stop: Event) -> Iterator[int]:
     """`steps` in parts short enough that Ctrl-C is not kept waiting, until `stop` is set."""
-    most = max(1, int(_STRETCH_SECONDS / seconds_a_step))
+    most = max(1, int(_STRETCH_SECONDS / seconds_per_step))
     for done in range(0, steps, most):
         if stop.is_set():
             return

@@ -1,21 +1,25 @@
-"""Unit names and evidence, checked and turned into indices."""
+"""Users' names of units, evidence and rows of data, checked against a model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.checks import one_of
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.text import listing
-from rbm_pgm.model.rbm import RBM
-from rbm_pgm.model.states import state_index
+from rbm_pgm.model.columns import WantedUnits
+from rbm_pgm.model.names import state_index
+from rbm_pgm.model.rbm import RBM, visible_units, with_known_layers
+from rbm_pgm.model.rows import Rows
 
 Evidence: TypeAlias = Mapping[str, Any] | None
 
 # Inside the package, evidence is an int8 array over all units that holds 0, 1 or this.
 FREE = -1
+MISSING = ("error", "marginalize")
 
 
 def unit_indices(known: tuple[str, ...], names: Iterable[str] | str) -> list[int]:
@@ -64,3 +68,33 @@ def merge_evidence(*sources: Iterable[tuple[str, int]]) -> dict[str, int]:
             if merged.setdefault(name, state) != state:
                 raise InputError(f"contradictory evidence: {name!r} is held at both 0 and 1")
     return merged
+
+
+def rows_for(
+    rbm: RBM | None,
+    data: Any,
+    row_weights: Any = None,
+    missing: str = "error",
+    label: str = "data",
+    *,
+    targets: Collection[str] = (),
+    row_by_row: bool = False,
+) -> Rows:
+    """`data` as rows of the model's visible units or, with no model yet, as it stands.
+
+    `targets` is as in `wanted_by`, and the other arguments are as in `Rows`.
+    """
+    allow_missing = one_of(missing, "missing", MISSING) == "marginalize"
+    wanted = None if rbm is None else wanted_by(rbm, targets)
+    return Rows(data, wanted, row_weights, allow_missing, label, row_by_row=row_by_row)
+
+
+def wanted_by(rbm: RBM, targets: Collection[str] = ()) -> WantedUnits:
+    """What a table is read for, if it is data for this model.
+
+    If there are `targets` to predict, their columns are not read, and any unit may lack a column.
+    """
+    wanted = visible_units(with_known_layers(rbm))
+    if not targets:
+        return wanted
+    return wanted._replace(unread=set(targets).intersection(rbm.visible_names), absent=True)
