@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 
@@ -79,6 +80,7 @@ def drop_in(rbm, budget):
 
 
 LABELS, SUMMED = [f"v{k}" for k in range(100, 4100)], {"missing": "marginalize"}
+LIBRARIES = {"torch": "torch", "RBMInference": "rbm_pgm.adapters.pgmpy.classes"}
 CASES = {
     f"{engine}, {label}, {task}": (source, partial(answer_of, engine, task))
     for engine, label, source in ENGINE_CASES
@@ -128,6 +130,23 @@ CASES = {
     "`cd_bias`, 13×12": ((13, 12, 1), on_rows(rp.cd_bias, 40)),
     "`spectral_gap`, slowly mixing 16×12": (slowly_mixing, rp.spectral_gap),
     "`spectral_gap`, 16×14": ((16, 14, 1), rp.spectral_gap),
+    "`spectral_gap`, weak 15×14": ((15, 14, 0.05), rp.spectral_gap),
+    "`spectral_gap`, ferromagnet 15×14": (
+        lambda: rp.from_ising(np.full((15, 14), 0.3), np.zeros(15), np.zeros(14)),
+        rp.spectral_gap,
+    ),
+    "`spectral_gap`, cold ladder 14×14": (
+        lambda: banded(14, 14, [-1, 0, 1])().tempered(6),
+        rp.spectral_gap,
+    ),
+    "`marginal_map`, 100×22": (
+        (100, 22, 0.3),
+        posterior(lambda p: p.marginal_map(p.rbm.names[:8])),
+    ),
+    "`train`, exact, 60×14": (
+        (60, 1, 1),
+        on_rows(lambda _, rows, budget: rp.train(rows, 14, "exact", 0, budget=budget), 2000),
+    ),
 }
 
 
@@ -142,14 +161,19 @@ class RecordingBudget(rp.Budget):
 
 def measure(name):
     (source, call), budget = CASES[name], RecordingBudget()
-    rbm, before = model(source), resident_megabytes()
+    rbm = model(source)
+    # A process has these once, whatever it asks. Those that an engine needs are in its estimate.
+    for library in ("pandas", *(module for key, module in LIBRARIES.items() if key in name)):
+        import_module(library)
+    before = resident_megabytes()
     call(rbm, budget=budget)
     memory, cost = peak_megabytes() - before, max(budget.allowed)
+    most_memory = max(each.memory for each in budget.allowed)
     # The first call has loaded the libraries, which an estimate counts apart.
     began, _ = time.perf_counter(), call(rbm, budget=budget)
     seconds = time.perf_counter() - began
     times = f"{seconds:.2f} s | {cost.seconds / seconds:.2f}"
-    print(f"| {name} | {times} | {memory:.0f} MB | {cost.memory / 1e6:.0f} MB |")
+    print(f"| {name} | {times} | {memory:.0f} MB | {most_memory / 1e6:.0f} MB |")
 
 
 def resident_megabytes():

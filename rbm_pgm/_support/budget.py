@@ -55,7 +55,7 @@ class Cost(NamedTuple):
 
     def rank(self, budget: "Budget") -> tuple[bool, float]:
         """The key by which the best of several methods is the least."""
-        return self.memory > budget.memory, self.amortised
+        return self.memory > budget.usable_memory, self.amortised
 
     def times(self, count: float) -> "Cost":
         """The cost of doing the work that many times, one after another."""

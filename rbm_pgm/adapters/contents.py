@@ -201,10 +201,10 @@ def choose_keys(contents: Contents, given: Sequence[str | None]) -> Keys:
             )
     models = _models(contents, given)
     models = [keys for keys in models if not _OPTIMISER.search(group_of(keys.weights))] or models
-    # A letter says less than a name, so it gives way to one.
-    fewest = min(map(_letters, models), default=0)
+    # Descriptive names of biases, such as v_bias, are preferred to single letters.
+    fewest = min(map(_vagueness, models), default=0)
     if len({group_of(keys.weights) for keys in models}) == 1:
-        models = [keys for keys in models if _letters(keys) == fewest]
+        models = [keys for keys in models if _vagueness(keys) == fewest]
     if len(models) != 1:
         problem = "several models" if models else "no arrays with known names"
         raise InputError(
@@ -275,7 +275,7 @@ def _models(contents: Contents, given: Sequence[str | None]) -> list[Keys]:
     return sorted(keys for keys in found if len(set(keys)) == 3)
 
 
-def _letters(keys: Keys) -> int:
+def _vagueness(keys: Keys) -> int:
     """How little the biases' names say: most for "A", less for "a", and nothing for a word."""
     return sum(1 + leaf.isupper() for leaf in map(leaf_of, keys[1:]) if len(leaf) == 1)
 

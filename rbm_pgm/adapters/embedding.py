@@ -164,7 +164,7 @@ def embed(network: PairwiseModel, compact: bool = False) -> Embedding:
     keys, inverse = np.unique(keys, return_inverse=True)
     couplings = np.bincount(inverse, weights[within], len(keys))
     # A loop is a bias, as x·x = x.
-    layered = network.between(layers)
+    layered = network.rbm_with_layers(layers)
     looped = np.bincount(network.pairs[loops, 0], network.weights[loops], size)
     layered = with_biases(layered, layered.biases + looped[order])
     return Embedding(layered, network.names, np.stack(np.divmod(keys, size), axis=1), couplings)

@@ -80,7 +80,7 @@ def other_parts(
         is_other_class = leaf_of(key) == CLASS_KEY and not keys.weights.startswith(group_of(key))
         return not (key in named or key.startswith(others) or is_other_class)
 
-    def ignoring(more: list[str]) -> str:
+    def ignore_advice(more: list[str]) -> str:
         return f"ignore={[*ignore, *(more if len(more) <= _MOST_ADVISED else ['*'])]}"
 
     words = {key: word for key, word in contents.strings.items() if matters(key)}
@@ -96,12 +96,12 @@ def other_parts(
                 raise InputError(f"{contents.described([key])} must be one number")
         else:
             rest.append(key)
-    spin_layers = _spin_layers(words, spins, ignoring)
+    spin_layers = _spin_layers(words, spins, ignore_advice)
     first = next(iter(masks.values()), None)
     if first is not None and not all(np.array_equal(first, mask) for mask in masks.values()):
         raise InputError(
             f"the masks {contents.described(masks)} differ; set aside all but one, "
-            f"as with {ignoring(list(masks)[1:])}"
+            f"as with {ignore_advice(list(masks)[1:])}"
         )
     # Patterns are matched only here, so that none can switch off a mask unnoticed.
     rest = [key for key in rest if not any(fnmatchcase(key, pattern) for pattern in ignore)]
@@ -109,7 +109,7 @@ def other_parts(
         raise InputError(
             f"{contents.described(parts)} would be ignored, but may make this another kind of "
             f"model, such as a deep, conditional or Gaussian one; to take {listing(keys)} alone "
-            f"as a binary RBM, pass {ignoring(parts)}"
+            f"as a binary RBM, pass {ignore_advice(parts)}"
         )
     return spin_layers, first, constant
 
@@ -147,7 +147,7 @@ def _last_word(name: str) -> str:
 
 
 def _spin_layers(
-    words: Mapping[str, str], spins: bool, ignoring: Callable[[list[str]], str]
+    words: Mapping[str, str], spins: bool, ignore_advice: Callable[[list[str]], str]
 ) -> list[bool]:
     """Whether each layer is of ±1 units, as the file's `words` state or else as `spins` says."""
     stated: dict[str, dict[bool, str]] = {layer: {} for layer in _LAYERS}
@@ -155,7 +155,7 @@ def _spin_layers(
         if is_spin is None:
             raise InputError(
                 f"{key!r} says {words[key]!r}, so the units may not be 0 and 1; if they are, pass "
-                f"{ignoring([key])}, and if they are ±1 add spins=True. No others are read"
+                f"{ignore_advice([key])}, and if they are ±1 add spins=True. No others are read"
             )
         pattern = r"(?i)(^|[._])({})([._]|type|units?|$)"
         about = [layer for layer, names in _LAYERS.items() if re.search(pattern.format(names), key)]
@@ -166,7 +166,7 @@ def _spin_layers(
             other = repr(kinds[True]) if True in kinds else "spins=True"
             raise InputError(
                 f"{kinds[False]!r} says that the {layer} units are 0 and 1, and {other} that "
-                f"they are ±1; if they are ±1, pass {ignoring([kinds[False]])}"
+                f"they are ±1; if they are ±1, pass {ignore_advice([kinds[False]])}"
             )
         if not (kinds or spins) and any(True in other for other in stated.values()):
             raise InputError(

@@ -22,7 +22,7 @@ from rbm_pgm.model.reductions import component_labels
 
 Visible: TypeAlias = Iterable[Hashable] | None
 
-_MOST_SHOWN_OF_PER_CYCLE = 15
+_MOST_CYCLE_NODES_SHOWN = 15
 VISIBLE, HIDDEN, UNSTATED = 0, 1, -1
 
 _LAYER_NAME = re.compile(r"[vh][0-9]{1,18}")
@@ -118,19 +118,19 @@ class PairwiseModel:
             cycle = [self.names[node] for node in odd_cycle(len(own), self.pairs, odd[0])]
             raise self._not_layered(
                 f"not an RBM: the graph is not bipartite, as it has an odd cycle of length "
-                f"{len(cycle)}: {listing(cycle, _MOST_SHOWN_OF_PER_CYCLE)}; pass"
+                f"{len(cycle)}: {listing(cycle, _MOST_CYCLE_NODES_SHOWN)}; pass"
             )
         sides = self.stated_sides()
         if sides is None:
             sides = sides_by_name(self.names)
             if (sides[self.pairs[:, 0]] == sides[self.pairs[:, 1]]).any():
                 sides[:] = UNSTATED
-        is_hidden, guessed = completed(sides, own, other)
+        is_hidden, guessed = _assign_layers(sides, own, other)
         self.check_hidden_layer(is_hidden, self.pairs)
         if len(within := self.pairs[edges_within(~is_hidden, self.pairs)]):
             cause = _share_an_edge(self.names, within[0], "visible")
             raise self._not_layered(f"{cause}; make one of them hidden, or pass")
-        return self.between(self.layers(is_hidden, guessed))
+        return self.rbm_with_layers(self.layers(is_hidden, guessed))
 
     def stated_sides(self) -> Array | None:
         """The sides that the user gave, or else those that the source did, if any."""
@@ -157,7 +157,7 @@ class PairwiseModel:
             return Layers(visible, hidden, guessed or self.sides_guessed)
         return Layers(np.array(self.chosen, dtype=np.intp), hidden, False)
 
-    def between(self, layers: Layers) -> RBM:
+    def rbm_with_layers(self, layers: Layers) -> RBM:
         """The RBM of the biases, the constant, and those edges that join the two layers."""
         order, m = np.append(layers.visible, layers.hidden), len(layers.visible)
         ends = np.sort(order.argsort()[self.pairs], axis=1)
@@ -224,7 +224,7 @@ def with_visible(rbm: RBM, visible: Iterable[Hashable]) -> RBM:
         layer = "hidden" if is_hidden[within[0, 0]] else "visible"
         cause = _share_an_edge(rbm.names, within[0], layer)
         raise InputError(f"{cause}; name one end of every edge as visible")
-    return derive(model.between(model.layers(is_hidden, False)), pinned=dict(rbm.pinned))
+    return derive(model.rbm_with_layers(model.layers(is_hidden, False)), pinned=dict(rbm.pinned))
 
 
 def chosen_nodes(names: Names, visible: Iterable[Hashable]) -> list[int]:
@@ -271,7 +271,7 @@ def two_sides(size: int, pairs: Array) -> tuple[Array, Array]:
     return own, other
 
 
-def completed(sides: Array, own: Array, other: Array) -> tuple[Array, bool]:
+def _assign_layers(sides: Array, own: Array, other: Array) -> tuple[Array, bool]:
     """Which nodes of a bipartite graph are hidden, and whether any component had to be guessed.
 
     The first node with a stated side orients its component. With none, the first node is visible.

@@ -8,17 +8,16 @@ import sys
 import traceback
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rbm_pgm import __version__
-from rbm_pgm._support.errors import InputError, RBMError
+from rbm_pgm._support.errors import InputError, RBMError, require
 from rbm_pgm.cli import status
 from rbm_pgm.cli.advice import for_command
 from rbm_pgm.cli.outputs import check_outputs, note
-from rbm_pgm.cli.running import dask_client
 from rbm_pgm.engines import compiling
 
 # Each is a module of `commands`, which is imported only if it is the one that runs.
@@ -39,6 +38,7 @@ COMMANDS = {
     "train": "fit a model",
     "plot": "draw a picture of a model",
 }
+_CONNECT_SECONDS = 10
 
 
 def run() -> NoReturn:
@@ -71,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
         check_outputs(arguments)
-        with dask_client(arguments) as arguments.executor:
+        with _dask_client(arguments) as arguments.executor:
             outcome = command(arguments)
         sys.stdout.flush()
     except RBMError as error:
@@ -123,3 +123,14 @@ def _fail(outcome: int, message: str) -> int:
     with suppress(OSError):
         note(message)
     return outcome
+
+
+def _dask_client(arguments: Namespace) -> AbstractContextManager[Any]:
+    """A client of the cluster that --scheduler names, or else None."""
+    if not (address := getattr(arguments, "scheduler", None)):
+        return nullcontext()
+    distributed = require("distributed", "dask")
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error

@@ -2,18 +2,14 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import rbm_pgm as rp
-from rbm_pgm._support.errors import InputError, require
 from rbm_pgm.cli.outputs import OutputPath
 from rbm_pgm.engines.registry import CHOICES
 from rbm_pgm.model.estimate import Estimate
 from rbm_pgm.model.inputs import Evidence
 from rbm_pgm.model.rbm import RBM
-
-_CONNECT_SECONDS = 10
 
 
 def add_budget(parser: ArgumentParser) -> None:
@@ -44,6 +40,13 @@ def add_engine(parser: ArgumentParser, checkpoint: bool = True) -> None:
         add("--checkpoint", type=OutputPath, metavar="FILE", help=meaning)
 
 
+def add_inference(parser: ArgumentParser) -> None:
+    """For a command that answers exactly, or with --approximate by annealing."""
+    add_budget(parser)
+    add_engine(parser)
+    add_approximate(parser)
+
+
 def budget_of(arguments: Namespace) -> rp.Budget | None:
     limits = {}
     if arguments.max_seconds is not None:
@@ -58,17 +61,6 @@ def posterior_for(arguments: Namespace, rbm: RBM, evidence: Evidence = None) -> 
     names = vars(arguments).keys() & {"engine", "threads", "executor", "checkpoint"}
     options = {name: getattr(arguments, name) for name in names}
     return rp.infer(rbm, evidence, budget=budget_of(arguments), **options)
-
-
-def dask_client(arguments: Namespace) -> AbstractContextManager[Any]:
-    """A client of the cluster that --scheduler names, or else None."""
-    if not (address := getattr(arguments, "scheduler", None)):
-        return nullcontext()
-    distributed = require("distributed", "dask")
-    try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
 
 
 def add_approximate(parser: ArgumentParser, anneals: bool = True) -> None:

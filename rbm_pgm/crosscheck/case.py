@@ -25,7 +25,7 @@ _STARTS_WITHOUT_DATA = 4
 _MOST_DRAWS, _FEWEST_DRAWS, _MOST_DRAWN_CELLS = 3000, 100, 5_000_000
 _COMPARED_USER_ROWS = 4
 # Enough rows for a sweep that they share to be the cheapest method on most dense models.
-_ROWS_OF_PER_KIND = 8
+_ROWS_PER_GAP_PATTERN = 8
 
 
 class TableWithGaps(NamedTuple):
@@ -194,10 +194,12 @@ def _blanked_table(cells: Array) -> TableWithGaps:
     Some rows lack the same half of their cells, some a random half, and the rest only the last two,
     which all rows lack because they serve as targets. One row of each kind is compared.
     """
-    taken = np.linspace(0, len(cells) - 1, _ROWS_OF_PER_KIND).astype(int)
+    taken = np.linspace(0, len(cells) - 1, _ROWS_PER_GAP_PATTERN).astype(int)
     made = np.tile((cells[taken] == 1).astype(np.float64), (3, 1))
     same, own, _ = np.split(made, 3)
     same[:, cells.shape[1] // 2 :] = np.nan
     own[np.random.default_rng(0).random(own.shape) < 0.5] = np.nan
     made[:, -2:] = np.nan
-    return TableWithGaps(made, made, np.arange(_ROWS_OF_PER_KIND - 1, len(made), _ROWS_OF_PER_KIND))
+    return TableWithGaps(
+        made, made, np.arange(_ROWS_PER_GAP_PATTERN - 1, len(made), _ROWS_PER_GAP_PATTERN)
+    )

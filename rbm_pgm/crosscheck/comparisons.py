@@ -24,22 +24,22 @@ _FALSE_ALARM = 1e-10
 _ACCURACY = 1e-10
 
 
-def of_probes(case: Case) -> Cost:
+def _probe_cost(case: Case) -> Cost:
     """Energies and conditionals take little beside the model itself, and are always compared."""
     return Cost(0.0, 0.0, "a few states")
 
 
-def of_graph(case: Case) -> Cost:
+def _graph_cost(case: Case) -> Cost:
     size = len(case.observed) + case.rbm.n_edges
     return Cost(size * rates.GRAPH_ITEM, size * rates.GRAPH_ITEM_BYTES, f"{size:,} nodes and edges")
 
 
-def of_network(case: Case) -> Cost:
+def _network_cost(case: Case) -> Cost:
     size = len(case.observed) + case.rbm.n_edges
     return Cost(size * rates.NETWORK_ITEM, size * rates.NETWORK_ITEM_BYTES, f"{size:,} factors")
 
 
-def of_joint(case: Case) -> Cost:
+def _joint_cost(case: Case) -> Cost:
     """A few passes over the joint table."""
     m, n = case.rbm.shape
     entries = power_of_two(m + n) + (m + n) * power_of_two(max(m, n))
@@ -47,43 +47,43 @@ def of_joint(case: Case) -> Cost:
     return Cost(4 * entries * rates.TRANSCENDENTAL_ENTRY, 64 * entries, work)
 
 
-def of_chain(case: Case) -> Cost:
+def _chain_cost(case: Case) -> Cost:
     """The joint table, and the transition matrix on each side."""
     m, n = case.rbm.shape
-    joint, entries = of_joint(case), power_of_two(2 * m)
+    joint, entries = _joint_cost(case), power_of_two(2 * m)
     work = f"tables of 2^{m} × 2^{max(m, n)} entries"
     products = 2 * power_of_two(n) + LONG_CHAIN * min(len(case.starts), power_of_two(m))
     per_entry = products * rates.MULTIPLY_ADD_VECTOR + 4 * rates.TRANSCENDENTAL_ENTRY
     return Cost(joint.effort + entries * per_entry, joint.memory + 40 * entries, work)
 
 
-def of_sums(case: Case) -> Tasks:
+def _sum_tasks(case: Case) -> Tasks:
     """Log Z, the marginals and the MAP state. An engine must afford all three to take part."""
     return [(case.observed, task) for task in (LOG_Z, MOMENTS, case.map_task)]
 
 
-def of_evidence(case: Case) -> Tasks:
+def _evidence_tasks(case: Case) -> Tasks:
     return [(case.unobserved, LOG_Z)]
 
 
-def of_samples(case: Case) -> Tasks:
+def _sample_tasks(case: Case) -> Tasks:
     return [(case.observed, Task("sample", draws=case.draws))]
 
 
-def of_table(case: Case) -> Tasks:
+def _table_tasks(case: Case) -> Tasks:
     return [(case.observed, Task("joint", case.free_table_units))]
 
 
-def of_prior(case: Case) -> Tasks:
+def _prior_tasks(case: Case) -> Tasks:
     return [(case.unobserved, MOMENTS)]
 
 
-def of_gaps(case: Case) -> Tasks:
+def _gap_tasks(case: Case) -> Tasks:
     rows = (row for table in case.tables_with_gaps for row in table.rows)
-    return of_prior(case) + [(case.given_row(row), MOMENTS) for row in rows]
+    return _prior_tasks(case) + [(case.given_row(row), MOMENTS) for row in rows]
 
 
-def of_labels(case: Case) -> Tasks:
+def _label_tasks(case: Case) -> Tasks:
     return [(observed, LOG_Z) for pair in case.one_hot_pairs for observed in pair]
 
 
@@ -149,7 +149,7 @@ class Comparison(NamedTuple):
 
 # Engines are selected for the comparisons in this order, so log Z is the first that needs any.
 COMPARISONS: dict[Category, list[Comparison]] = {
-    Category("model", of_probes): [
+    Category("model", _probe_cost): [
         Comparison(
             "energy",
             lambda user: user.rbm.energy(*user.case.probe_layers),
@@ -157,7 +157,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             in_logs=True,
         ),
     ],
-    Category("model", of_probes, Case.has_known_layers): [
+    Category("model", _probe_cost, Case.has_known_layers): [
         Comparison(
             "free energy",
             lambda user: user.rbm.free_energy(user.case.probe_layers[0]),
@@ -175,7 +175,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: witness.definition.visible_means(witness.case.probe_layers[1]),
         ),
     ],
-    Category("model", of_probes, lambda case: case.network.has_added): [
+    Category("model", _probe_cost, lambda case: case.network.has_added): [
         Comparison(
             "network energy",
             lambda user: user.case.energies(user.case.probe_states),
@@ -183,24 +183,24 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             in_logs=True,
         ),
     ],
-    Category("networkx graph", of_graph): [
+    Category("networkx graph", _graph_cost): [
         Comparison("graph's layers", User.layers_and_degrees, Witness.layers_and_degrees),
         Comparison("graph's energy", User.graph_energies, Witness.energies, in_logs=True),
     ],
-    Category("pgmpy network", of_probes): [
+    Category("pgmpy network", _probe_cost): [
         Comparison("log factors", User.log_factor_energies, Witness.energies, in_logs=True),
     ],
-    Category("pgmpy network", of_network): [
+    Category("pgmpy network", _network_cost): [
         Comparison("stock factors", User.stock_factor_energies, Witness.energies, in_logs=True),
     ],
-    Category("sums", of_sums): [
+    Category("sums", _sum_tasks): [
         Comparison("log Z", lambda user: user.posterior.log_z, Witness.log_z, in_logs=True),
         Comparison("MAP energy", User.map_energy, Witness.map_energy, in_logs=True),
     ],
-    Category("sums", of_sums, Case.is_rbm): [
+    Category("sums", _sum_tasks, Case.is_rbm): [
         Comparison("entropy", lambda user: user.posterior.entropy, Witness.entropy, in_logs=True),
     ],
-    Category("sums", of_evidence): [
+    Category("sums", _evidence_tasks): [
         Comparison(
             "log evidence",
             lambda user: user.posterior.log_evidence,
@@ -208,7 +208,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             in_logs=True,
         ),
     ],
-    Category("marginals", of_sums, Case.is_rbm): [
+    Category("marginals", _sum_tasks, Case.is_rbm): [
         Comparison(
             "visible marginals",
             lambda user: user.posterior.marginals.visible,
@@ -221,14 +221,14 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         ),
         Comparison("pair marginals", User.pair_marginals, lambda witness: witness.moments.edges),
     ],
-    Category("marginals", of_sums, lambda case: case.network.has_added): [
+    Category("marginals", _sum_tasks, lambda case: case.network.has_added): [
         Comparison(
             "marginals",
             lambda user: user.posterior.marginals.units[user.case.own_units],
             lambda witness: witness.moments.units[witness.case.own_units],
         ),
     ],
-    Category("marginals", of_samples): [
+    Category("marginals", _sample_tasks): [
         Comparison(
             "samples",
             User.sample_frequencies,
@@ -237,7 +237,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         ),
     ],
     # A most probable state is compared by its probability, since there may be ties.
-    Category("queries", of_table, Case.has_free_units): [
+    Category("queries", _table_tasks, Case.has_free_units): [
         Comparison("joint table", User.table, Witness.table),
         Comparison("query", User.query, Witness.table),
         Comparison("marginal MAP", User.marginal_map, lambda witness: witness.table().max()),
@@ -247,15 +247,15 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             Witness.covariance,
         ),
     ],
-    Category("stock pgmpy", of_sums, Case.has_free_units, each_engine=False): [
+    Category("stock pgmpy", _sum_tasks, Case.has_free_units, each_engine=False): [
         Comparison("stock log Z", lambda user: user.stock_query[0], Witness.log_z, in_logs=True),
     ],
-    Category("stock pgmpy", of_table, Case.has_free_units, each_engine=False): [
+    Category("stock pgmpy", _table_tasks, Case.has_free_units, each_engine=False): [
         Comparison(
             "stock table", lambda user: user.stock_query[1], lambda witness: witness.free_table
         ),
     ],
-    Category("CD-k", of_chain, Case.has_visible_layer): [
+    Category("CD-k", _chain_cost, Case.has_visible_layer): [
         Comparison(
             "transition matrix",
             lambda user: rp.transition_matrix(user.rbm, budget=user.case.budget),
@@ -282,7 +282,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: [witness.joint.cd_variance(k) for k in (1, LONG_CHAIN)],
         ),
     ],
-    Category("information", of_joint, Case.has_visible_layer): [
+    Category("information", _joint_cost, Case.has_visible_layer): [
         Comparison(
             "visible entropy",
             lambda user: user.posterior.visible_entropy,
@@ -302,7 +302,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         ),
     ],
     # A matrix is compared by its product with a random vector.
-    Category("derivatives", of_joint, Case.has_visible_layer): [
+    Category("derivatives", _joint_cost, Case.has_visible_layer): [
         Comparison(
             "statistics",
             lambda user: user.flat(rp.statistics(user.rbm, user.case.starts_as_given)),
@@ -319,7 +319,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: witness.joint.fisher_times(witness.case.direction),
         ),
     ],
-    Category("derivatives", of_prior, Case.suits_torch, each_engine=False): [
+    Category("derivatives", _prior_tasks, Case.suits_torch, each_engine=False): [
         Comparison(
             "torch's log Z",
             lambda user: user.by_torch[0],
@@ -332,7 +332,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: witness.statistics(witness.prior),
         ),
     ],
-    Category("data", of_prior, lambda case: len(case.complete) > 0): [
+    Category("data", _prior_tasks, lambda case: len(case.complete) > 0): [
         Comparison(
             "likelihood",
             lambda user: np.atleast_1d(user.of_complete_rows(rp.log_likelihood)),
@@ -345,7 +345,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             Witness.gradient,
         ),
     ],
-    Category("missing cells", of_gaps, Case.has_data): [
+    Category("missing cells", _gap_tasks, Case.has_data): [
         Comparison(
             "likelihood with gaps",
             User.likelihoods_with_gaps,
@@ -355,7 +355,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
         Comparison("gradient with gaps", User.gradients_with_gaps, Witness.gradients_with_gaps),
         Comparison("imputed cells", User.imputed_cells, Witness.imputed_cells),
     ],
-    Category("prediction", of_gaps, Case.has_data): [
+    Category("prediction", _gap_tasks, Case.has_data): [
         Comparison("predictions", lambda user: user.target_means, Witness.target_means),
         Comparison(
             "likeliest target",
@@ -363,7 +363,7 @@ COMPARISONS: dict[Category, list[Comparison]] = {
             lambda witness: np.maximum(witness.target_means(), 1 - witness.target_means()),
         ),
     ],
-    Category("prediction", of_labels, lambda case: case.has_data() and case.definition.m > 1): [
+    Category("prediction", _label_tasks, lambda case: case.has_data() and case.definition.m > 1): [
         Comparison(
             "one-hot predictions",
             lambda user: user.label_means,

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from rbm_pgm._support.arrays import Array
 from rbm_pgm.model.inputs import FREE
@@ -72,10 +73,10 @@ class Definition:
         return visible.astype(np.float64) @ self.matrix + self.biases[self.m :]
 
     def hidden_means(self, visible: Array) -> Array:
-        return _logistic(self.hidden_fields(visible))
+        return expit(self.hidden_fields(visible))
 
     def visible_means(self, hidden: Array) -> Array:
-        return _logistic(hidden.astype(np.float64) @ self.matrix.T + self.biases[: self.m])
+        return expit(hidden.astype(np.float64) @ self.matrix.T + self.biases[: self.m])
 
     def summed_statistics(self, visible: Array, hidden: Array) -> Array:
         """The sum over rows of v_i h_j for each edge, and then of each unit."""
@@ -104,10 +105,6 @@ class Definition:
             logs.append(self.log_weights(visible, summed=self.n))
             sums += self.summed_statistics(visible, self.hidden_means(visible))
         return np.concatenate(logs), sums / len(rows)
-
-
-def _logistic(fields: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -fields))
 
 
 def _is_bare(data: Any) -> bool:

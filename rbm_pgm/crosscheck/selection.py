@@ -19,10 +19,10 @@ CLOSED_FORM = "closed form"
 _NO_ENGINES = "no check of the engines is affordable"
 # The limits on optional work when the user gives no budget. The first two are for all of one
 # engine's work. A fast engine that is asked by name only repeats "auto", and so gets less.
-_FOR_PER_ENGINE = Budget(60.0, MODEST_MEMORY)
-_FOR_PER_NAMED_FAST_ENGINE = Budget(10.0, 5e8)
+_ENGINE_LIMIT = Budget(60.0, MODEST_MEMORY)
+_FAST_ENGINE_LIMIT = Budget(10.0, 5e8)
 # This is for one comparison that needs no engine.
-_FOR_PER_COMPARISON = Budget(10.0, MODEST_MEMORY)
+_COMPARISON_LIMIT = Budget(10.0, MODEST_MEMORY)
 # No engine lists the states of more units than this within a minute.
 _MOST_UNITS_ADVISED = 32
 
@@ -69,7 +69,7 @@ class Selection:
             work = category.cost(case)
             if not isinstance(work, Cost):
                 self._select_engines(name, work, category.each_engine)
-            elif reason := self._reason_to_skip(work, _FOR_PER_COMPARISON):
+            elif reason := self._reason_to_skip(work, _COMPARISON_LIMIT):
                 self.unchecked[name] = reason
             else:
                 self.engines[name] = []
@@ -82,7 +82,7 @@ class Selection:
         asked = [e for e in self._candidates if each_engine or e not in FAST]
         added = {engine: self._added_costs(engine, tasks) for engine in asked}
         totals = {engine: in_turn(added[engine].values()) for engine in asked}
-        limits = {e: _FOR_PER_NAMED_FAST_ENGINE if e in FAST else _FOR_PER_ENGINE for e in asked}
+        limits = {e: _FAST_ENGINE_LIMIT if e in FAST else _ENGINE_LIMIT for e in asked}
         reasons = {e: self._reason_to_skip(totals[e], limits[e], self._spent[e]) for e in asked}
         # A comparison takes "auto", which is what users get, and at least one witness.
         witnesses = [engine for engine in asked if engine in WITNESSES]
@@ -160,7 +160,7 @@ class Selection:
             "visible": free[free < case.definition.m],
         }
         layer = min(layers, key=lambda name: len(layers[name]))
-        quick = Budget(min(case.budget.seconds, _FOR_PER_ENGINE.seconds), case.budget.memory)
+        quick = Budget(min(case.budget.seconds, _ENGINE_LIMIT.seconds), case.budget.memory)
         for kept in range(min(len(layers[layer]) - 1, _MOST_UNITS_ADVISED), -1, -1):
             observed = case.observed.copy()
             observed[layers[layer][kept:]] = 0

@@ -1,4 +1,4 @@
-"""One side of the cross-check: what a user gets, through the package's public names."""
+"""One side of the cross-check: what a user gets from the public functions and from stock pgmpy."""
 
 import dataclasses
 import math
@@ -50,11 +50,36 @@ class User:
 
     @cached_property
     def network(self) -> Any:
-        return public_network(self.case)
+        try:
+            return rp.to_markov_network(self.rbm)
+        except InputError as error:
+            raise NotCheckable("a potential does not fit in float64") from error
 
     @cached_property
     def stock_query(self) -> tuple[float, Array]:
-        return eliminated(self.case, self.network, self.posterior.log_z)
+        """log Z and the joint table of the case's free units, by pgmpy's unchanged `query`."""
+        from rbm_pgm.adapters.pgmpy.classes import VariableElimination, config
+
+        case, network, log_z = self.case, self.network, self.posterior.log_z
+        asked = [case.definition.names[unit] for unit in case.free_table_units]
+        if len(network.factors) > _MOST_ELIMINATED_FACTORS:
+            raise NotCheckable(f"the network has over {_MOST_ELIMINATED_FACTORS:,} factors")
+        if config.get_backend() != "numpy" or np.dtype(config.get_dtype()) != np.float64:
+            raise NotCheckable("pgmpy is not configured for numpy's float64")
+        highest = sum(max(np.log(_values(factor).max()), 0) for factor in network.factors)
+        if highest + len(network) * math.log(2) - min(log_z, 0) > _SAFE_LOG:
+            raise NotCheckable("its plain potentials might overflow or underflow")
+        if len(network) - len(case.evidence) > _FEW_UNITS:
+            cost = _stock_query_cost(network, asked, case.evidence.keys())
+            if cost.effort > _MOST_EFFORT or not case.budget.allows(cost):
+                raise NotCheckable(f"its default order needs {cost}")
+
+        states = network.states
+        observed = zip(case.definition.names, case.observed.tolist(), strict=True)
+        evidence = {name: states[name][state] for name, state in observed if state != FREE}
+        result = VariableElimination(network).query(asked, evidence, show_progress=False)
+        table = result.values.transpose([result.variables.index(name) for name in asked])
+        return float(np.log(table.sum())), table / table.sum()
 
     def layers_and_degrees(self) -> Array:
         """Whether the graph is bipartite as labelled, its size, and its layers and degrees."""
@@ -81,7 +106,13 @@ class User:
         return -logs - graph.graph.get("log_constant", np.nan)
 
     def stock_factor_energies(self) -> Array:
-        return energies(self.case, self.network)
+        """Minus the log of the product of the network's factors, at each probe state."""
+        states = dict(zip(self.case.definition.names, self.case.probe_states.T, strict=True))
+        # A sum of so many terms would lose digits in float64.
+        logs = np.zeros(len(self.case.probe_states), dtype=np.longdouble)
+        for factor in self.network.factors:
+            logs += np.log(_values(factor))[tuple(states[name] for name in factor.variables)]
+        return -logs
 
     def log_factor_energies(self) -> Array:
         """The probe states' energies, from the log tables behind pgmpy networks and UAI files."""
@@ -119,7 +150,7 @@ class User:
         factor = self.posterior.query(names)
         states = {name: list(self.case.definition.states_of(name)) for name in names}
         is_labelled = list(factor.variables) == names and factor.state_names == states
-        return real_array(factor.values, "a factor's values") if is_labelled else math.nan
+        return _values(factor) if is_labelled else math.nan
 
     def marginal_map(self) -> float:
         """The probability of the marginal MAP state."""
@@ -230,53 +261,11 @@ class NotCheckable(Exception):
     """Stock pgmpy cannot do this here. The message says why."""
 
 
-def public_network(case: Case) -> Any:
-    try:
-        return rp.to_markov_network(case.rbm)
-    except InputError as error:
-        raise NotCheckable("a potential does not fit in float64") from error
-
-
-def energies(case: Case, network: Any) -> Array:
-    """Minus the log of the product of the network's factors, at each probe state."""
-    states = dict(zip(case.definition.names, case.probe_states.T, strict=True))
-    # A sum of so many terms would lose digits in float64.
-    logs = np.zeros(len(case.probe_states), dtype=np.longdouble)
-    for factor in network.factors:
-        logs += np.log(_values(factor))[tuple(states[name] for name in factor.variables)]
-    return -logs
-
-
-def eliminated(case: Case, network: Any, log_z: float) -> tuple[float, Array]:
-    """log Z and the joint table of the case's free units, by `query` with its default order."""
-    from rbm_pgm.adapters.pgmpy.classes import VariableElimination, config
-
-    asked = [case.definition.names[unit] for unit in case.free_table_units]
-    if len(network.factors) > _MOST_ELIMINATED_FACTORS:
-        raise NotCheckable(f"the network has over {_MOST_ELIMINATED_FACTORS:,} factors")
-    if config.get_backend() != "numpy" or np.dtype(config.get_dtype()) != np.float64:
-        raise NotCheckable("pgmpy is not configured for numpy's float64")
-    highest = sum(max(np.log(_values(factor).max()), 0) for factor in network.factors)
-    if highest + len(network) * math.log(2) - min(log_z, 0) > _SAFE_LOG:
-        raise NotCheckable("its plain potentials might overflow or underflow")
-    if len(network) - len(case.evidence) > _FEW_UNITS:
-        cost = _cost(network, asked, case.evidence.keys())
-        if cost.effort > _MOST_EFFORT or not case.budget.allows(cost):
-            raise NotCheckable(f"its default order needs {cost}")
-
-    states = network.states
-    observed = zip(case.definition.names, case.observed.tolist(), strict=True)
-    evidence = {name: states[name][state] for name, state in observed if state != FREE}
-    result = VariableElimination(network).query(asked, evidence, show_progress=False)
-    table = result.values.transpose([result.variables.index(name) for name in asked])
-    return float(np.log(table.sum())), table / table.sum()
-
-
 def _values(factor: Any) -> Array:
     return real_array(factor.values, "a factor's values")
 
 
-def _cost(network: Any, asked: list[str], observed: Collection[str]) -> Cost:
+def _stock_query_cost(network: Any, asked: list[str], observed: Collection[str]) -> Cost:
     """The cost of the contraction that `query` hands to opt_einsum. Its order can be hopeless."""
     from opt_einsum import contract_path
 

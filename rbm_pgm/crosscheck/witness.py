@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import chain, product
 
 import numpy as np
+from scipy.special import entr, logsumexp, softmax
 
 from rbm_pgm._support.arrays import Array
 from rbm_pgm.crosscheck.case import Case
@@ -177,33 +178,33 @@ class JointTable:
             (self._hidden, observed[self._model.m :]),
         )
         agree = [((states == seen) | (seen == FREE)).all(axis=1) for states, seen in layers]
-        joint = _normalised(self._logs[np.ix_(*agree)], axis=None)
-        visible, hidden = _entropy(joint.sum(axis=1)), _entropy(joint.sum(axis=0))
-        return visible, visible + hidden - _entropy(joint)
+        joint = softmax(self._logs[np.ix_(*agree)], axis=None)
+        visible, hidden = entr(joint.sum(axis=1)).sum(), entr(joint.sum(axis=0)).sum()
+        return visible, visible + hidden - entr(joint).sum()
 
     def divergence(self, step: Array) -> float:
         """KL(p ‖ q) over the visible units, where q is the model with `step` added."""
         tables = self._logs, self._logs + self._table(step)
-        log_p, log_q = (_log_sum(logs, axis=1) - _log_sum(logs, axis=None) for logs in tables)
+        log_p, log_q = (logsumexp(logs, axis=1) - logsumexp(logs, axis=None) for logs in tables)
         return float(np.exp(log_p) @ (log_p - log_q))
 
     def hessian_times(self, vector: Array) -> Array:
         """(mean over the rows of Cov[t | v] − Cov[t]) · vector."""
-        along, joint = self._table(vector), _normalised(self._logs, axis=None)
+        along, joint = self._table(vector), softmax(self._logs, axis=None)
         centred = along - (self._hidden_given * along).sum(axis=1, keepdims=True)
         of_data = self.law(0)[:, None] * self._hidden_given * centred
         return self._sum_of_statistics(of_data - joint * (along - (joint * along).sum()))
 
     def fisher_times(self, vector: Array) -> Array:
         """E[∇log p(v) · (∇log p(v) · vector)]."""
-        along, joint = self._table(vector), _normalised(self._logs, axis=None)
+        along, joint = self._table(vector), softmax(self._logs, axis=None)
         scores = (self._hidden_given * along).sum(axis=1, keepdims=True) - (joint * along).sum()
         return self._sum_of_statistics(joint * scores)
 
     @cached_property
     def matrix(self) -> Array:
         """K(v, v′) = Σ_h p(h | v) p(v′ | h)."""
-        return self._hidden_given @ _normalised(self._logs, axis=0).T
+        return self._hidden_given @ softmax(self._logs, axis=0).T
 
     def law(self, k: int) -> Array:
         """q_k = q_0 K^k."""
@@ -230,7 +231,7 @@ class JointTable:
 
     @cached_property
     def _hidden_given(self) -> Array:
-        return _normalised(self._logs, axis=1)
+        return softmax(self._logs, axis=1)
 
     def _table(self, parameters: Array) -> Array:
         """parameters · t for every joint state."""
@@ -249,17 +250,3 @@ class JointTable:
 
 def _states(units: int) -> Array:
     return np.indices((2,) * units, dtype=np.float64).reshape(units, 1 << units).T
-
-
-def _normalised(logs: Array, axis: int | None) -> Array:
-    weights = np.exp(logs - logs.max(axis=axis, keepdims=True))
-    return weights / weights.sum(axis=axis, keepdims=True)
-
-
-def _log_sum(logs: Array, axis: int | None) -> Array:
-    peaks = logs.max(axis=axis, keepdims=True)
-    return peaks.squeeze(axis) + np.log(np.exp(logs - peaks).sum(axis=axis))
-
-
-def _entropy(table: Array) -> float:
-    return float(-table[table > 0] @ np.log(table[table > 0]))

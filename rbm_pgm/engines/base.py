@@ -14,7 +14,7 @@ from rbm_pgm.model.rbm import RBM
 
 
 class Task(NamedTuple):
-    """A question for an engine: the name of a `Solver` method, and the size of its arguments."""
+    """The name of a `Solver` method, the units that it is asked about, and how many draws."""
 
     kind: Literal["log_z", "moments", "covariance", "joint", "map", "marginal_map", "sample"]
     units: tuple[int, ...] = ()
@@ -54,7 +54,8 @@ def answer_bytes(rbm: RBM, task: Task) -> float:
 class Solver(ABC):
     """An engine bound to one model. Units are indices into `rbm.names`.
 
-    A witness takes a model with its evidence. A fast engine takes a connected model without.
+    The *witnesses*, pgmpy and enumeration, are there to check the others, and so handle evidence
+    themselves. A fast engine takes a connected model without evidence.
     The units passed to a method are distinct and unobserved, and there is at least one.
     """
 

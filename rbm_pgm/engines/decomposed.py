@@ -52,7 +52,7 @@ class Decomposed(Solver):
     ) -> None:
         self.name = engines[0](rbm, settings).name
         self._rbm, self._observed = rbm, observed
-        settings = settings._replace(memory=budget.memory)
+        settings = settings._replace(memory=budget.usable_memory)
         free = np.flatnonzero(observed == FREE)
         clamped = reductions.clamp_states(rbm, observed)
         self._constant = clamped.log_constant

@@ -110,12 +110,13 @@ class Enumeration(Solver):
             table_columns = power_of_two(int(np.isin(task.units, self._summed).sum()))
             cells, entries = 2 * cells + 8 * table_columns, entries + 4 * power_of_two(asked)
         drawn = task.draws * (len(self._observed) + 8.0)
-        per_state = cells * rates.ENUMERATION_CELL + terms * rates.ENUMERATION_TERM
+        per_state = cells * rates.ENUMERATION_CELL_VECTOR + terms * rates.ENUMERATION_TERM_VECTOR
         effort = power_of_two(listed) * per_state
         effort += rates.ENUMERATION_CALL + (drawn + entries) * rates.TRANSCENDENTAL_ENTRY
         kept = 0 if task.kind == "map" else power_of_two(listed + bool(task.draws))
         memory = rates.ENUMERATION_BYTES + 8 * (kept + 3 * entries + 3 * drawn)
-        return Cost(effort, memory + rates.MARGINAL_EDGE_BYTES * self._rbm.n_edges, work)
+        memory += rates.MARGINAL_EDGE_BYTES * self._rbm.n_edges
+        return Cost(effort, memory, work, speed=rates.vector_speed())
 
     @cached_property
     def _law(self) -> tuple[float, Array]:

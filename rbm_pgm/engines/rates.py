@@ -5,7 +5,7 @@ All times are seconds on one core of the reference processor, which has AVX-512.
 `python -m benchmarks.reports.estimates` checks them.
 """
 
-from rbm_pgm._support.machine import vector_lanes
+from rbm_pgm._support.machine import available_threads, vector_lanes
 
 # Loading a library, once in a process, and the bytes that it then holds.
 NUMBA_START = 0.35
@@ -55,11 +55,13 @@ PGMPY_CALL = 1e-3
 PGMPY_ENTRY = 1.7e-8
 PGMPY_FACTOR = 3e-5
 ENUMERATION_CALL = 2e-4
-ENUMERATION_CELL = 2e-9  # For each listed state, and each of its bits or other numbers.
-ENUMERATION_TERM = 2.5e-9  # For each listed state and summed unit.
+ENUMERATION_CELL_VECTOR = 2e-9  # For each listed state, and each of its bits or other numbers.
+ENUMERATION_TERM_VECTOR = 2.5e-9  # For each listed state and summed unit.
 # For each node or edge of a networkx graph, and of a pgmpy network.
 GRAPH_ITEM, GRAPH_ITEM_BYTES = 4e-6, 700.0
 NETWORK_ITEM, NETWORK_ITEM_BYTES = 2e-5, 3000.0
+
+LISTED_FIELD = 6e-9  # For entropies: each listed visible state and hidden unit.
 
 # The exact law of the Gibbs chain.
 CHAIN_CALL = 1e-5
@@ -76,9 +78,8 @@ SPECTRUM_LANCZOS_STEP = 1e-4
 # Many rows at once: reading them, then each method of `inference.tables`.
 TABLE_CELL = 1e-9  # To read a cell, and to find its row among the others.
 TABLE_ROW = 2e-7
-LISTED_TERM = 1.0e-9  # For each state, hidden unit and row.
+LISTED_TERM_VECTOR = 1.0e-9  # For each state, hidden unit and row.
 LISTED_STATE = 1.5e-8  # For each state of each row.
-LISTED_FIELD = 6e-9  # For each state and hidden unit, where the term needs its own exponential.
 LISTED_STEP = 4e-9  # For each hidden unit of each row, times one more than its gaps.
 LISTED_MOMENTS_FACTOR = 2.0
 SHARED_GAPS_CALL = 4e-4
@@ -135,3 +136,8 @@ _SLOWDOWN = {8: 1.0, 4: 2.5, 2: 4.0}
 def vector_speed(threads: int = 1) -> float:
     """How many reference cores these threads are worth, for work in vector registers."""
     return threads / _SLOWDOWN[vector_lanes()]
+
+
+def blas_speed() -> float:
+    """The same for matrix products that BLAS shares out. The gain was measured on two threads."""
+    return vector_speed(min(available_threads(), 2))

@@ -51,7 +51,7 @@ class Plan(Printable):
             )
             for name, cost in self.costs.items()
         ]
-        limit = f"{duration(self.budget.seconds)} and {byte_size(self.budget.memory)}"
+        limit = f"{duration(self.budget.seconds)} and {byte_size(self.budget.usable_memory)}"
         verdict = f"auto picks {self.engine}" if self.engine else "no engine is affordable"
         header = ("engine", "time", "memory", "affordable", "work")
         return [f"{self.task}: {verdict}, on a budget of {limit}", Table(header, rows)]

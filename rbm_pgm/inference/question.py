@@ -72,7 +72,7 @@ class Question:
     observed
         For each unit, 0, 1 or `FREE`.
     known
-        The answers so far, by task.
+        What has been computed so far, by task or by name.
     """
 
     rbm: RBM
@@ -234,8 +234,12 @@ class Question:
         first_alone = task._replace(units=task.units[:1])
         if len(task.units) > 1 and self.budget.allows(self.cost(first_alone)):
             yield "ask about fewer units"
+        if 2 * np.count_nonzero(self.rbm.edge_weights) < self.rbm.n_edges:
+            yield "leave out the edges of weight 0, with rbm.replace(mask=rbm.weights != 0)"
         yield "observe more units"
-        shareable = self.solver.engine_for(task) == "sweep" and cost.memory <= self.budget.memory
+        shareable = (
+            self.solver.engine_for(task) == "sweep" and cost.memory <= self.budget.usable_memory
+        )
         if shareable and cost.seconds <= _LARGEST_CLUSTER * self.budget.seconds:
             yield "share the sweep over a cluster with rp.infer(..., executor=client)"
         if task.kind in ("log_z", "moments", "joint", "sample"):

@@ -11,15 +11,14 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import PathLike, writing
 from rbm_pgm._support.text import listing
 from rbm_pgm.adapters.contents import CLASS_KEY
-from rbm_pgm.model.couplings import EdgeCouplings, sparse_matrix
-from rbm_pgm.model.rbm import RBM, derive
+from rbm_pgm.model.couplings import sparse_matrix
+from rbm_pgm.model.rbm import EDGE_ARRAYS, RBM, derive
 
 _VERSION_KEY = "rbm_pgm_version"
 VERSION = 2
 
 _BIASES = ("visible_bias", "hidden_bias")
 _MATRICES = ("weights", "mask")
-_EDGES = ("edge_rows", "edge_columns", "edge_weights")
 _SCALARS = ("log_constant", "layers_guessed")
 _NAMES = ("visible_names", "hidden_names")
 # These are JSON, because numpy's string arrays drop trailing NULs and pad all to the longest.
@@ -27,12 +26,8 @@ _TEXTS = {1: _NAMES, 2: (*_NAMES, "state_names", "pinned")}
 
 
 def write_native(rbm: RBM, path: PathLike) -> None:
-    contents: dict[str, Any] = {key: getattr(rbm, key) for key in _BIASES + _SCALARS}
-    contents |= {key: json.dumps(getattr(rbm, key), default=dict) for key in _TEXTS[VERSION]}
-    if isinstance(rbm.couplings, EdgeCouplings):
-        contents.update(zip(_EDGES, (*rbm.edges, rbm.edge_weights), strict=True))
-    else:
-        contents |= {key: getattr(rbm, key) for key in _MATRICES}
+    contents = rbm.__getstate__()
+    contents |= {key: json.dumps(contents[key]) for key in _TEXTS[VERSION]}
     save = np.savez if rbm.couplings.is_complete else np.savez_compressed
     contents[_VERSION_KEY] = VERSION
     with writing(path) as file:
@@ -53,7 +48,7 @@ def from_native(arrays: Mapping[str, Array]) -> RBM:
             f"it has format version {version!r}, and this release reads up to {VERSION}; "
             "upgrade rbm_pgm"
         )
-    couplings = _EDGES if _EDGES[0] in arrays else _MATRICES
+    couplings = EDGE_ARRAYS if EDGE_ARRAYS[0] in arrays else _MATRICES
     needed = couplings + _BIASES + _SCALARS + _TEXTS[version]
     if absent := [key for key in needed if key not in arrays]:
         raise InputError(f"the file lacks {listing(absent)}")
@@ -67,17 +62,19 @@ def from_pickled_fields(state: dict[str, Any]) -> RBM:
     """The model whose `__getstate__` gave this."""
     fields = {key: state[key] for key in _BIASES + _SCALARS + _TEXTS[2]}
     if "couplings" not in state:
-        return _checked_model(fields | {k: state[k] for k in _MATRICES + _EDGES if k in state})
+        return _checked_model(fields | {k: state[k] for k in _MATRICES + EDGE_ARRAYS if k in state})
     # Version 0.2 pickled the couplings as an object, whose arguments are here by number.
     given = state["couplings"]
     if given[CLASS_KEY] == "DenseCouplings":
         return _checked_model(fields | dict(zip(_MATRICES, (given[0], given[1]), strict=True)))
-    return _checked_model(fields | dict(zip(_EDGES, (given[1], given[2], given[3]), strict=True)))
+    return _checked_model(
+        fields | dict(zip(EDGE_ARRAYS, (given[1], given[2], given[3]), strict=True))
+    )
 
 
 def _checked_model(fields: dict[str, Any]) -> RBM:
-    if _EDGES[0] in fields:
-        rows, columns, values = map(fields.pop, _EDGES)
+    if EDGE_ARRAYS[0] in fields:
+        rows, columns, values = map(fields.pop, EDGE_ARRAYS)
         shape = len(fields["visible_bias"]), len(fields["hidden_bias"])
         rows, columns = (ends.astype(np.int64, casting="safe") for ends in (rows, columns))
         fields["weights"] = sparse_matrix(shape, (rows, columns), values)

@@ -81,7 +81,7 @@ def likelihood_hessian(
     listed, by_pairs = _listing_cost(rbm), _pairs_cost(prior)
     by_listing = engine == "auto" and listed.rank(prior.budget) <= by_pairs.rank(prior.budget)
     effort = rows.count * n * (m + 1) * (rates.ARRAY_ENTRY + m * rates.MULTIPLY_ADD_VECTOR / 2)
-    of_data = Cost(effort, 0.0, f"{rows.count:,} rows", speed=rates.vector_speed())
+    of_data = Cost(effort, 0.0, f"{rows.count:,} rows", speed=rates.blas_speed())
     cost = in_turn([listed if by_listing else by_pairs, of_data])
     prior.budget.require(cost, job, "use a model with a smaller layer, or fewer rows")
     if by_listing:
@@ -145,7 +145,7 @@ def _listing_cost(rbm: RBM) -> Cost:
     passes = power_of_two(max(m - _BLOCK_BITS, 0)) + 1
     effort = power_of_two(m) * per_state + passes * size * size * 2 * rates.ARRAY_ENTRY
     memory = rates.CALL_BYTES + 8.0 * size * (2 * size + (4 << _BLOCK_BITS)) + 24 * power_of_two(m)
-    return Cost(effort, memory, f"2^{m} states × {size:,}² entries", speed=rates.vector_speed())
+    return Cost(effort, memory, f"2^{m} states × {size:,}² entries", speed=rates.blas_speed())
 
 
 def _weighted_states(rbm: RBM, law: Array) -> Iterator[tuple[Array, Array]]:

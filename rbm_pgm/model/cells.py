@@ -107,7 +107,8 @@ def names_from(first: str, second: str | None = None) -> tuple[Any, Any] | None:
     """
     if (state := word_state(first)) is None:
         return first, second
-    # Yes and true are one state, where F and N are two.
+    # Two words of one meaning, such as yes and true, name no pair of states. Two single letters,
+    # such as F and N, may be categories, and so they do.
     if second is None or (word_state(second) == state and len(first + second) > 2):
         return None
     return (second, first) if state else (first, second)

@@ -19,7 +19,7 @@ from rbm_pgm.model.names import StateNames, numbered
 
 _ADDED = re.compile(r"x\d+~x\d+")
 COUNT_LABELS = ("count", "counts", "freq", "frequency", "num_occurrences", "shots")
-_NOT_PER_UNIT = re.compile(
+_NON_UNIT_LABEL = re.compile(
     rf"(?i:(.*[ _.])?id|index|label|target|class|{'|'.join(COUNT_LABELS)})|.*[a-z]I[dD]"
 )
 
@@ -117,7 +117,7 @@ def non_unit_columns(numbers: Array, labels: Sequence[str] | None) -> list[int]:
     One has a label such as "id", or numbers the rows, or is among at most two columns of whole
     numbers in a table that is otherwise binary.
     """
-    if named := [k for k, label in enumerate(labels or ()) if _NOT_PER_UNIT.fullmatch(label)]:
+    if named := [k for k, label in enumerate(labels or ()) if _NON_UNIT_LABEL.fullmatch(label)]:
         return named
     first = np.sort(numbers[:, 0].astype(np.float64))
     if len(first) > 2 and np.isfinite(first).all() and (np.diff(first) == 1).all():

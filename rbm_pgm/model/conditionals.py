@@ -57,11 +57,10 @@ def draw_hidden(rbm: Parameters, visible: Array, rng: np.random.Generator) -> Ar
     """Exact int8 draws from p(h | v), for any number of rows, in blocks that stay in cache."""
     hidden = np.empty((len(visible), len(rbm.hidden_bias)), dtype=np.int8)
     for rows in slices(len(visible), _BLOCK_CELLS // max(len(rbm.hidden_bias), 1)):
-        # σ(x) as (1 + tanh(x / 2)) / 2, which cannot overflow and works in place.
-        bars = hidden_fields(rbm, visible[rows].astype(np.float64))
-        bars *= 0.5
-        np.tanh(bars, out=bars)
-        bars += 1.0
-        bars *= 0.5
-        np.less(rng.random(bars.shape), bars, out=hidden[rows].view(bool))
+        # u < σ(x) is u · (1 + exp(−x)) < 1, which needs no division and works in place.
+        odds = hidden_fields(rbm, visible[rows].astype(np.float64))
+        np.exp(np.minimum(np.negative(odds, out=odds), 700.0, out=odds), out=odds)
+        odds += 1.0
+        odds *= rng.random(odds.shape)
+        np.less(odds, 1.0, out=hidden[rows].view(bool))
     return hidden

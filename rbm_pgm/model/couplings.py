@@ -107,6 +107,7 @@ class DenseCouplings(Couplings):
         return self.matrix[rows].sum(axis=0)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Copies and pickles leave out the arrays that were cached.
         return DenseCouplings, (self.matrix, self.mask, self.count)
 
 

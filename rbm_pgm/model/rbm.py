@@ -38,7 +38,7 @@ from rbm_pgm.model.rows import Rows
 
 _PLAIN_FIELDS = ("log_constant", "visible_names", "hidden_names", "state_names", "layers_guessed")
 _FIELDS = ("couplings", "visible_bias", "hidden_bias", "pinned", *_PLAIN_FIELDS)
-_EDGE_ARRAYS = ("edge_rows", "edge_columns", "edge_weights")
+EDGE_ARRAYS = ("edge_rows", "edge_columns", "edge_weights")
 
 
 class RBM(Printable):
@@ -464,7 +464,7 @@ class RBM(Printable):
         state = {name: getattr(self, name) for name in _FIELDS}
         state |= {"state_names": dict(self.state_names), "pinned": dict(self.pinned)}
         if isinstance(state.pop("couplings"), EdgeCouplings):
-            return state | dict(zip(_EDGE_ARRAYS, (*self.edges, self.edge_weights), strict=True))
+            return state | dict(zip(EDGE_ARRAYS, (*self.edges, self.edge_weights), strict=True))
         return state | {"weights": self.weights, "mask": self.mask}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -473,7 +473,7 @@ class RBM(Printable):
             fields["couplings"] = from_matrix(fields.pop("weights"), fields.pop("mask"))
         elif "edge_weights" in fields:
             shape = len(fields["visible_bias"]), len(fields["hidden_bias"])
-            fields["couplings"] = EdgeCouplings(shape, *map(fields.pop, _EDGE_ARRAYS))
+            fields["couplings"] = EdgeCouplings(shape, *map(fields.pop, EDGE_ARRAYS))
         self._set_fields(fields)
 
     def _set_fields(self, fields: dict[str, Any]) -> None:

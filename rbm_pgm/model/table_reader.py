@@ -30,9 +30,9 @@ class TableReader:
         Let missing cells through, as NaN; let numbers between 0 and 1 through.
     refuse_counts
         Whether a column of counts that is left aside would make the result wrong.
-    threshold, skipped, ignoring
-        For a file: the threshold, the columns that are not data, and the advice for leaving out
-        some more, which may or may not be counts.
+    threshold, skipped, ignore_advice
+        For a file: the threshold, the columns that are not data, and a function that words the
+        advice to leave out more of them. A table in memory has none, and gets advice for pandas.
 
     Attributes
     ----------
@@ -55,12 +55,12 @@ class TableReader:
         refuse_counts: bool = False,
         threshold: float | None = None,
         skipped: Collection[int] = (),
-        ignoring: Callable[[list[int], bool], str] | None = None,
+        ignore_advice: Callable[[list[int], bool], str] | None = None,
     ) -> None:
         self._allow_missing, self._probabilities = allow_missing, probabilities
-        self._labels, self._threshold, self._ignoring = table.labels, threshold, ignoring
+        self._labels, self._threshold, self._ignore_advice = table.labels, threshold, ignore_advice
         self._wanted, self._has_model = wanted, wanted.state_names is not None
-        leave_out = ignoring([], True) if ignoring else "drop any index, label or count"
+        leave_out = ignore_advice([], True) if ignore_advice else "drop any index, label or count"
         self.units, self.columns = find_columns(table, skipped, wanted, leave_out)
         self.count_columns = [
             column
@@ -83,7 +83,7 @@ class TableReader:
         for column in self.count_columns:
             if len(rows := np.flatnonzero(cell.cell_numbers(block.extra[column]) != 1)):
                 way = "repeat each row that often, or pass the column as row_weights, or drop it"
-                way = self._ignoring([column], True) if self._ignoring else way
+                way = self._ignore_advice([column], True) if self._ignore_advice else way
                 raise InputError(f"{block.place(rows[0], column)} may count its row; {way}")
         states = self._checked(self._numbers(block.cells), block)
         # Beside 0, −1 may mark a gap or a third state. Only a spin's own −1 is beyond doubt.
@@ -105,7 +105,7 @@ class TableReader:
         self._unnamed = ()
         for position, pair in self.state_names.items():
             if None in pair:
-                model = "units=rbm" if self._ignoring else "start=rbm"
+                model = "units=rbm" if self._ignore_advice else "start=rbm"
                 raise InputError(
                     f"column {self._label(position)!r} has only the value {pair[0]!r}, so its "
                     f"other state has no name. {TABLE_SHAPE} Read it with a model that names both "
@@ -202,7 +202,7 @@ class TableReader:
             + (f", nor {own[0]!r} or {own[1]!r}" if own else "")
             + f"; the column has the values {listing(values)}. {TABLE_SHAPE}"
         )
-        if not self._ignoring and all(map(cell.is_bit_string, values)):
+        if not self._ignore_advice and all(map(cell.is_bit_string, values)):
             return f"{lead} Split bit strings into cells, as with [list(bits) for bits in data]"
         bad, width = np.flatnonzero(wrong.any(axis=0)).tolist(), wrong.shape[1]
         if way := self._threshold_advice(numbers, bad):
@@ -236,15 +236,19 @@ class TableReader:
         distinct = np.unique(amounts[np.isfinite(amounts)])
         threshold = f"{distinct.mean():g}" if len(distinct) == 2 else "T"
         # Unlike `data > threshold`, heaviside keeps the missing cells missing.
-        way = f"threshold={threshold}" if self._ignoring else f"np.heaviside(data - {threshold}, 0)"
+        way = (
+            f"threshold={threshold}"
+            if self._ignore_advice
+            else f"np.heaviside(data - {threshold}, 0)"
+        )
         first = f"{self._leave_out(aside, True)}; then " if aside and not self._has_model else ""
         return f"{first}read those above a threshold as 1 and the rest as 0, with {way}"
 
     def _leave_out(self, positions: Collection[int], may_count: bool) -> str:
         """The advice for leaving out these columns, and any that hold a single word."""
         positions = sorted({*positions, *(k for k, s in self.state_names.items() if None in s)})
-        if self._ignoring:
-            return self._ignoring([self.columns[k] for k in positions], may_count)
+        if self._ignore_advice:
+            return self._ignore_advice([self.columns[k] for k in positions], may_count)
         return f"drop {listing(map(self._label, positions))}"
 
     def _label(self, position: int) -> str | int:

@@ -227,3 +227,9 @@ def test_a_hopeless_piece_spares_the_search_of_a_large_graph(monkeypatch):
 def test_a_strip_too_long_for_annealing_still_gets_a_front():
     strip = nx.convert_node_labels_to_integers(nx.grid_2d_graph(700, 16))
     assert ordering.find_order(range(len(strip)), np.array(strip.edges)).width < 21
+
+
+def test_a_budget_above_the_machines_memory_plans_for_what_there_is(monkeypatch):
+    monkeypatch.setattr("rbm_pgm._support.budget.machine_memory", lambda: 6e8)
+    rbm = from_networkx(nx.grid_2d_graph(22, 22))
+    assert rp.plan(rbm, task="marginals", budget=rp.Budget(memory=np.inf)).engine == "tree"

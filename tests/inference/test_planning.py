@@ -1,5 +1,6 @@
 """The plan and the budget tell the truth."""
 
+import json
 import subprocess
 import sys
 
@@ -66,3 +67,18 @@ ROWS = np.broadcast_to(np.zeros(50, np.uint8), (20_000_000, 50))
 def test_an_answer_too_large_for_the_machine_is_refused_under_any_budget(call):
     with pytest.raises(rp.TooLargeError):
         call()
+
+
+def test_the_command_reports_seconds_in_json(command):
+    costs = json.loads(command("plan", "example", "--json")[1])["costs"]
+    expected = rp.plan(rp.example_model()).costs
+    assert {name: cost["seconds"] for name, cost in costs.items()} == pytest.approx(
+        {name: cost.seconds for name, cost in expected.items()}
+    )
+
+
+def test_a_dense_matrix_of_mostly_zeros_is_told_about_the_mask():
+    rbm = rp.RBM(np.eye(60) + np.eye(60, k=1), np.zeros(60), np.zeros(60))
+    with pytest.raises(rp.TooLargeError, match=r"rbm.replace\(mask=rbm.weights != 0\)"):
+        rp.infer(rbm).map()
+    assert rp.infer(rbm.replace(mask=rbm.weights != 0)).map().visible.all()

@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
@@ -15,6 +16,7 @@ from oracle import Oracle, close, from_networkx, random_rows
 from scipy import sparse
 
 import rbm_pgm as rp
+from rbm_pgm.engines import rates
 from rbm_pgm.engines.enumeration import Enumeration
 from rbm_pgm.inference.question import ask
 from rbm_pgm.learning.likelihood import row_terms, row_terms_cost
@@ -167,7 +169,8 @@ def test_refusals_give_advice_that_works():
     assert 'engine="auto"' in refusal(rp.predict, WIDE, data[:5], "v0", **options)
 
 
-def test_the_budget_covers_all_the_blocks_together():
+def test_the_budget_covers_all_the_blocks_together(monkeypatch):
+    monkeypatch.setattr(rates, "vector_lanes", lambda: 8)  # The budget below is for this speed.
     data, budget = random_rows(50_000, 60), rp.Budget(seconds=0.4)
     targets = WIDE.visible_names[:6]
     message = refusal(rp.predict_proba, WIDE, data, targets, budget=budget)
@@ -280,3 +283,35 @@ def test_a_refused_command_names_the_flag_that_works(command):
 def test_the_example_classifies_digits():
     example = Path(__file__).parents[2] / "examples" / "classify_digits.py"
     assert runpy.run_path(str(example))["accuracy"] > 0.9
+
+
+ON_TABLES = [
+    partial(rp.log_likelihood, missing="marginalize"),
+    partial(rp.predict, targets=["v0", "h1"]),
+    partial(rp.predict_proba, targets=["v0", "h1"]),
+    rp.impute,
+]
+
+
+@pytest.mark.parametrize("function", ON_TABLES)
+def test_a_posterior_brings_its_settings_to_a_table(function):
+    rbm, data = rp.RBM.random(5, 3, rng=0), [[1, 0, np.nan, 1, np.nan], [0, 0, 1, np.nan, 1]]
+    close(function(rp.infer(rbm, threads=1), data), function(rbm, data))
+    with pytest.raises(rp.TooLargeError):
+        function(rp.infer(rbm, budget=rp.Budget(1e-9)), data)
+    with pytest.raises(rp.InputError, match="rows are the evidence"):
+        function(rp.infer(rbm, {"v1": 1}), data)
+    with pytest.raises(rp.InputError, match="its own engine and budget"):
+        function(rp.infer(rbm), data, engine="tree")
+
+
+def test_a_posteriors_log_z_is_found_once_for_many_tables(monkeypatch):
+    posterior, log_z, calls = (
+        rp.infer(rp.example_model(), engine="enumeration"),
+        Enumeration.log_z,
+        [],
+    )
+    monkeypatch.setattr(Enumeration, "log_z", lambda self: calls.append(1) or log_z(self))
+    for rows in np.split(rp.bars_and_stripes(3), 2):
+        rp.log_likelihood(posterior, rows)
+    assert len(calls) == 1

@@ -426,3 +426,20 @@ def test_a_misleading_ending_is_overridden_as_the_error_says(tmp_path, command):
     assert np.array_equal(rp.load_data(path, format="npy"), np.eye(9))
     advice = command("score", "example", path)[2].partition("so pass")[2]
     assert command("score", "example", path, *advice.split())[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [("1,0,0,\n", "line 1 ends in a separator"), ("M\nF\nF\n", "could be a header or data")],
+)
+def test_a_file_too_short_to_tell_is_asked_about(tmp_path, text, doubt):
+    (tmp_path / "d.csv").write_text(text)
+    with pytest.raises(rp.InputError, match=doubt):
+        rp.load_data(tmp_path / "d.csv")
+
+
+def test_a_model_settles_what_a_trailing_separator_means(tmp_path):
+    (tmp_path / "d.csv").write_text("1,0,0,\n")
+    for width, row in ((3, [1, 0, 0]), (4, [1, 0, 0, np.nan])):
+        found = rp.load_data(tmp_path / "d.csv", units=rp.RBM.random(width, 2, rng=0))
+        np.testing.assert_array_equal(found, [row])

@@ -175,11 +175,14 @@ def test_mean_field_bounds_the_sum_over_gaps_and_is_exact_without_them():
     assert ((slack[10:] > 0) & (slack[10:] < 0.2)).all()
 
 
-@pytest.mark.parametrize("count", [1000, 5000, 1_000_000])
-def test_the_plateau_of_parity_is_crossed(count):
+@pytest.mark.parametrize(
+    ("count", "epochs"), [(1000, None), (5000, None), (5000, 2000), (1_000_000, None)]
+)
+def test_the_plateau_of_parity_is_crossed(count, epochs):
     rows = all_states(6)[all_states(6).sum(axis=1) % 2 == 0]
     counts = np.random.default_rng(0).multinomial(count, np.full(32, 1 / 32))
-    assert score(rp.train(rows, rng=0, row_weights=counts), rows) > -5 * np.log(2) - 0.1
+    run = rp.train(rows, rng=0, row_weights=counts, epochs=epochs)
+    assert score(run, rows) > -5 * np.log(2) - 0.1
 
 
 def test_millions_of_rows_are_fitted_to_their_sampling_error():

@@ -86,7 +86,8 @@ def test_the_command_takes_weights_and_gaps(command, tmp_path, monkeypatch):
     assert (status, rp.load("m.npz")) == (0, run.rbm)
     assert (record["method"], record["best_epoch"]) == (run.method, run.best_epoch)
 
-    for text, message in (("1\n2\n", "2 weights"), ("w\n1\n", "line 1"), ("1\n-1\n", "line 2")):
+    wrong = {"1\n2\n": "2 weights", "w\n1\n": "line 1", "1\n-1\n": "line 2", "1\n1,000\n": "comma"}
+    for text, message in wrong.items():
         (tmp_path / "weights.txt").write_text(text)
         status, _, error = command(*start)
         assert (status, message in error, "weights.txt" in error) == (2, True, True)

@@ -97,5 +97,5 @@ def test_means_and_sums(units):
     cells[:, :units] = rng.integers(-1, 2, (4, units))
     draws.draw(layer, new_streams(4, rng))
     expected = np.where(cells < 0, layer.states, cells)
-    draws.hold(layer, cells)
+    draws.restore_clamped(layer, cells)
     assert np.array_equal(layer.states, expected)

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-import rbm_pgm as rp
 from rbm_pgm.cli.data import add_data, read_file
 from rbm_pgm.cli.models import add_model, model_for_data, unit_list
 from rbm_pgm.cli.rows import add_row_output, check_row_file, write_rows
 from rbm_pgm.cli.running import add_budget, add_engine, posterior_for
+from rbm_pgm.inference.tables.prediction import predictions
 from rbm_pgm.model.inputs import unit_indices, wanted_by
 
 EXAMPLES = (
@@ -46,6 +46,7 @@ def run(arguments: Namespace) -> None:
     names = [name for listed in lists for name in listed]
     unit_indices(rbm.names, names)  # A misspelt target would be reported as a wrong column.
     cells = read_file(arguments, arguments.data, wanted_by(rbm, names), allow_missing=True).cells
-    predict = rp.predict if arguments.likeliest else rp.predict_proba
-    answers = predict(posterior_for(arguments, rbm), cells, names, arguments.one_hot)
-    write_rows(arguments, names, answers.to_numpy(), {"exact": True})
+    # `rp.predict` would load pandas for its result, which doubles the time on a small file.
+    prior = posterior_for(arguments, rbm).question
+    answers = predictions(prior, cells, names, arguments.one_hot, arguments.likeliest)
+    write_rows(arguments, names, answers.cells, {"exact": True})

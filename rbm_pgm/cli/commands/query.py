@@ -15,14 +15,7 @@ from rbm_pgm._support.text import Table
 from rbm_pgm.adapters.embedding import Embedding
 from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
 from rbm_pgm.cli.outputs import add_json, report
-from rbm_pgm.cli.running import (
-    add_approximate,
-    add_budget,
-    add_engine,
-    by_annealing,
-    estimate_fields,
-    posterior_for,
-)
+from rbm_pgm.cli.running import add_inference, by_annealing, estimate_fields, posterior_for
 from rbm_pgm.model.couplings import EdgeCouplings
 from rbm_pgm.model.inputs import unit_indices
 from rbm_pgm.model.records import Marginals
@@ -39,10 +32,8 @@ _NOT_EXACT = "These are estimates by annealed importance sampling, not exact."
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_evidence(parser)
-    add_budget(parser)
     add_json(parser)
-    add_engine(parser)
-    add_approximate(parser)
+    add_inference(parser)
     add = parser.add_argument
     add("units", nargs="*", metavar="UNIT", help="the units of the joint table")
 

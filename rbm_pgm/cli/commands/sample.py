@@ -11,14 +11,7 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
 from rbm_pgm.cli.outputs import note
 from rbm_pgm.cli.rows import add_row_output, check_row_file, write_rows
-from rbm_pgm.cli.running import (
-    add_approximate,
-    add_budget,
-    add_engine,
-    by_annealing,
-    estimate_fields,
-    posterior_for,
-)
+from rbm_pgm.cli.running import add_inference, by_annealing, estimate_fields, posterior_for
 
 EXAMPLES = (
     "example -n 5 --seed 0",
@@ -32,9 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_evidence(parser)
     add_row_output(parser)
-    add_budget(parser)
-    add_engine(parser)
-    add_approximate(parser)
+    add_inference(parser)
     add = parser.add_argument
     add("-n", "--count", type=int, default=10, metavar="N", help="how many draws (default: 10)")
     add(

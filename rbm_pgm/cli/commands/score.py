@@ -10,14 +10,7 @@ from rbm_pgm.cli.data import add_data, add_missing, read_file
 from rbm_pgm.cli.models import add_model, model_for_data
 from rbm_pgm.cli.outputs import OutputPath, add_json, report
 from rbm_pgm.cli.rows import check_row_file, save_rows
-from rbm_pgm.cli.running import (
-    add_approximate,
-    add_budget,
-    add_engine,
-    by_annealing,
-    estimate_fields,
-    posterior_for,
-)
+from rbm_pgm.cli.running import add_inference, by_annealing, estimate_fields, posterior_for
 from rbm_pgm.model.inputs import wanted_by
 
 EXAMPLES = ("model.npz data.csv -o rows.csv", "large.npz data.csv --approximate --seed 0")
@@ -27,10 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_data(parser)
     add_missing(parser)
-    add_budget(parser)
     add_json(parser)
-    add_engine(parser)
-    add_approximate(parser)
+    add_inference(parser)
     add = parser.add_argument
     add(
         "-o",

@@ -11,14 +11,7 @@ from rbm_pgm._support.errors import InputError
 from rbm_pgm.adapters.embedding import Embedding
 from rbm_pgm.cli.models import add_evidence, add_model, network_and_evidence
 from rbm_pgm.cli.outputs import InputPath, add_json, note, report
-from rbm_pgm.cli.running import (
-    add_approximate,
-    add_budget,
-    add_engine,
-    by_annealing,
-    estimate_fields,
-    posterior_for,
-)
+from rbm_pgm.cli.running import add_inference, by_annealing, estimate_fields, posterior_for
 from rbm_pgm.io.uai import file_order, read_query
 from rbm_pgm.model.inputs import unit_indices
 
@@ -33,10 +26,8 @@ _LN10 = math.log(10)
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     add_evidence(parser)
-    add_budget(parser)
     add_json(parser)
-    add_engine(parser)
-    add_approximate(parser)
+    add_inference(parser)
     add = parser.add_argument
     add("evidence_path", nargs="?", type=InputPath, metavar="EVIDENCE", help="a UAI evidence file")
     add("query_path", nargs="?", type=InputPath, metavar="QUERY", help="a UAI query file, for MMAP")

@@ -149,11 +149,12 @@ def _row_weights(arguments: Namespace, rows: int) -> list[float]:
     with reading(arguments.row_weights), open_text(arguments.row_weights) as file:
         for number, line in enumerate(file, 1):
             if text := line.strip():
-                weights.append(cell_number(text))
+                # A comma could mark decimals, thousands, or the end of a first column.
+                weights.append(math.nan if "," in text else cell_number(text))
                 if not 0 <= weights[-1] < math.inf:
                     raise InputError(
                         f"line {number} holds {text[:30]!r}; each line must be one number, "
-                        "not negative, with no heading above them"
+                        "not negative, with no comma in it and no heading above it"
                     )
         if len(weights) != rows:
             raise InputError(f"it has {len(weights)} weights, and {arguments.data} has {rows} rows")

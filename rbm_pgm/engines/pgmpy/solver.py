@@ -187,12 +187,12 @@ class PgmpyElimination(Solver):
         chosen, whole = _Cutset([], order), self._cost(task, _Cutset([], order))
         while cutset is not None:
             cost = self._cost(task, cutset)
-            is_affordable = self._cost(task, chosen).memory <= self._budget.memory
+            is_affordable = self._cost(task, chosen).memory <= self._budget.usable_memory
             if is_affordable and cost.effort > 2 * whole.effort:
                 break
-            if cost.memory <= min(self._budget.memory, MODEST_MEMORY):
+            if cost.memory <= min(self._budget.usable_memory, MODEST_MEMORY):
                 return cutset
-            if not is_affordable and cost.memory <= self._budget.memory:
+            if not is_affordable and cost.memory <= self._budget.usable_memory:
                 chosen = cutset
             cutset = _with_one_more(cutset, eligible)
         return chosen

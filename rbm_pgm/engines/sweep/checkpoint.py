@@ -20,7 +20,7 @@ from rbm_pgm.model.rbm import RBM, derive
 _FORMAT = "rbm_pgm checkpoint"
 _VERSION = 1
 _SECONDS_BETWEEN_SAVES = 1.0
-_MOST_TIME_SAVING = 0.02
+_MOST_SHARE_OF_TIME_FOR_SAVES = 0.02
 # Part of the format: a model with more pairs than this is identified by its edges.
 _MOST_DIGESTED_PAIRS = 1 << 28
 
@@ -60,9 +60,9 @@ class Checkpoint:
             self._entries |= {f"done_{key}": np.array(done), f"total_{key}": total.copy()}
             header = {"format": _FORMAT, "version": _VERSION, "subject": self._subject}
             contents: dict[str, Any] = {**header, **self._entries}
-            np.savez(file, **contents, digest=_seal(self._entries))
+            np.savez(file, **contents, digest=_checksum(self._entries))
         took = time.monotonic() - began
-        self._next_save = began + max(_SECONDS_BETWEEN_SAVES, took / _MOST_TIME_SAVING)
+        self._next_save = began + max(_SECONDS_BETWEEN_SAVES, took / _MOST_SHARE_OF_TIME_FOR_SAVES)
 
     def _read(self) -> dict[str, Array]:
         with reading(self._path):
@@ -73,7 +73,7 @@ class Checkpoint:
                 raise InputError("a checkpoint from a newer release of rbm_pgm")
             if str(entries.pop("subject")) != self._subject:
                 raise InputError("a checkpoint of another model or other evidence")
-            if str(entries.pop("digest")) != _seal(entries):
+            if str(entries.pop("digest")) != _checksum(entries):
                 raise InputError("a damaged checkpoint; delete it to start again")
         return entries
 
@@ -97,7 +97,7 @@ def _key(job: Job) -> str:
     ]
 
 
-def _seal(entries: dict[str, Array]) -> str:
+def _checksum(entries: dict[str, Array]) -> str:
     return _digest(*(item for name in sorted(entries) for item in (name, entries[name])))
 
 

@@ -2,8 +2,9 @@
 
 A state's index is its bits, first unit slowest: top bits, then high bits, then low bits. A *slab*
 is all states that share their top bits; its weights fit in the level 2 cache. A *block* is a run
-of slabs: the unit of work for a thread or a worker, and of progress for a checkpoint. The cut
-depends on the model's shape alone, so the answer does not depend on who does the work.
+of slabs: the unit of work for a thread or a worker, and of progress for a checkpoint. A *batch*
+is as much of a block as one call of a kernel takes. The cut depends on the model's shape alone, so
+the answer does not depend on who does the work.
 
     |<------------- top ------------->|<--- high --->|<--- low --->|
     |<-- which block -->|<--- slab -->|<----- within the slab ---->|
@@ -26,7 +27,7 @@ from rbm_pgm._support.arrays import (
 )
 from rbm_pgm.model.rbm import RBM
 
-# The kernels work on tiles of up to 4 high by 32 low states.
+# The kernels hold up to 4 high × 32 low states in registers, which takes this many units.
 MIN_COMPILED_BITS = 7
 MAX_SWEPT_UNITS = 62
 

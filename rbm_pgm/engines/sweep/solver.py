@@ -72,7 +72,7 @@ class Sweep(Solver):
             effort += power_of_two(summed + partition_for(m, n).top) * rates.SWEEP_JOINT_MERGE
             memory += 40 * entries + 80 * workers * power_of_two(summed)
         memory += task.draws * (2.0 * m + 20 * n + 40)
-        drawing = Cost(task.draws * (m + n + 20) * rates.FRESH_ENTRY, 0.0, work)
+        drawing = Cost(task.draws * (m + n + 20) * rates.TRANSCENDENTAL_ENTRY, 0.0, work)
         return in_turn([Cost(effort, memory, work, start_up, speed), drawing])
 
     def log_z(self) -> float:

@@ -40,9 +40,9 @@ _SATURATED = 100.0
 class Tables(NamedTuple):
     """Units are in order of half range, the tabulated ones first."""
 
-    origin: Array  # (units,) The row's log with every top and high bit 0.
+    origin: Array  # (units,) −s·x, or x if not tabulated, with every top and high bit 0.
     top_steps: Array  # (top, units) What each top bit adds to that log.
-    high_steps: Array  # (high, units) Each high bit's factor on the row, or its addend.
+    high_steps: Array  # (high, units) Each high bit's factor on 2^(−s·x), or its part of x.
     low: Array  # The low table, in tiles: see `tables_for`.
     segments: Array  # Rows of (start, stop, units between rescalings or 0 if not tabulated).
     tabulated: int
@@ -100,6 +100,8 @@ def tables_for(
     constant = np.where(on, origin[:count] + lower_mean, -lower_mean).sum()
 
     sign = np.where(on, 1.0, -1.0)
+    # Where the mean field is further from 0 than the swept layer can move it, plus `_SATURATED`,
+    # the smaller term is below rounding for every state, so its exact size does not matter.
     distance = np.minimum(np.abs(mean), upper_half + lower_half + _SATURATED)
     origin[:count] = sign * upper_mean - distance
     upper *= -sign
@@ -132,6 +134,7 @@ def tables_for(
 
 
 def _segments(exponent_bounds: Array, units: int) -> Array:
+    """If each term is within 2^±bound, 1000 // bound of them can be multiplied in float64."""
     count = len(exponent_bounds)
     tabulated = [
         (start, min(start + SEGMENT, count), 1000 // exponent_bounds[start:][:SEGMENT].max())

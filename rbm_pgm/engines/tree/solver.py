@@ -47,7 +47,7 @@ class Tree(Solver):
         self._passes: dict[Task, tuple[list[UpwardStep], int]] = {}
 
     def least_effort(self) -> float:
-        """A floor on `cost`, known without the search for an order, and counting it."""
+        """The least effort to find an order and to run it. `cost` leaves the search out."""
         size, edges = self._size, self._rbm.n_edges
         search = size * rates.ORDER_UNIT + edges * rates.ORDER_EDGE
         return (
@@ -230,6 +230,8 @@ class Tree(Solver):
         # A message varies by no more than the weights on the edges that leave its subtree.
         running = np.append(0.0, (upward - downward).cumsum())
         leaving = running[buckets + 1] - running[buckets - schedule.descendants]
+        # A bucket's entries span its own terms and its children's variation. A child is stored
+        # before it is scaled by its peak, so the last line allows for the children's whole spans.
         own = upward + np.abs(self._rbm.biases)[schedule.unit] + _LN2
         spans = own + np.bincount(parent, leaving[schedule.child], size)
         return bool((own + np.bincount(parent, spans[schedule.child], size)).max() < _LARGEST_LOG)

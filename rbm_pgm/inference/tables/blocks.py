@@ -126,7 +126,7 @@ class TableJob(Generic[T]):
         if prior.engine != "auto" and prior.budget.allows(in_turn(self._costs(auto, places))):
             yield 'leave the choice to engine="auto"'
         if len(self.table) > 1:
-            place = places[costs.index(max(costs))]
+            place = places[costs.index(max(costs, key=lambda cost: cost.rank(prior.budget)))]
             block = self.table[place]
             gaps = (block == FREE).sum(axis=1)
             if prior.budget.allows(self.plan(prior, block[[gaps.argmax()]]).cost):
@@ -235,7 +235,7 @@ class BlockPlan:
             own = own[distinct.first[own].argsort()]  # For locality in memory.
             cost = method.cost(own, float(effort))
             # Under a tight budget, an engine may still have room for one row at a time.
-            if cost.memory > prior.budget.memory:
+            if cost.memory > prior.budget.usable_memory:
                 method, cost = one_by_one, one_by_one.cost(own, effort)
             yield _MethodRows(method, own, cost)
 

@@ -1,9 +1,10 @@
 """What the two sweeps over the hidden states share, for rows that observe no hidden unit.
 
 The log weight of h given a row is h · (the row's fields) + Σ softplus(field of a gap given h).
-The states are cut into *tiles*, within which only the last few units vary, and threads share
-runs of tiles. A first pass finds each row's weight. A second finds the moments, and visits a tile
-only for the rows that have weight in it, which given many observed cells are few.
+The states are cut into *tiles*, within which only the last few units vary. A *run* is a range of
+tiles, and is one thread's job at a time. A first pass finds each row's total weight. A second finds
+the moments. It visits a tile only for the rows that have weight in it, and a row with many observed
+cells has weight in few.
 """
 
 from abc import ABC, abstractmethod
@@ -37,7 +38,8 @@ _SKIPPED_SHARE = 1e-11
 _THREADED_EFFORT = 0.01
 # If listing a row's gaps takes less effort than this, no sweep is considered for it.
 _QUICK_EFFORT = 2e-6
-# A run has 2^7 tiles, or as few as 2^3 if there would be under 2^3 runs.
+# A run has up to 2^7 tiles. A small sweep has shorter runs, so that threads have 2^3 of them to
+# share, but none is under 2^3 tiles, as each run has sums of its own to set up.
 _RUN_BITS, _LEAST_RUN_BITS, _RUN_COUNT_BITS = 7, 3, 3
 
 T = TypeVar("T")
@@ -64,7 +66,7 @@ def rows_where(wanted: Array) -> Array | slice:
 class Tile(NamedTuple):
     """The rows that have weight in a tile. P(state | row) is weights[row, state] · factors[state].
 
-    `gaps` says which of the units are gaps in each row of the sweep; None if all are in all.
+    `gaps` says which of the units are gaps in each row of the sweep; None if all rows agree.
     """
 
     number: int
@@ -162,7 +164,8 @@ class SweepMethod(Method):
         per_thread = count * (4 * m + 4 * tile) + 5 * tile * (m + n)
         entries = (threads + 1) * per_thread + 8 * m * n + min(count * 2.0**n / tile, KEPT_ENTRIES)
         work = f"2^{n} states × {count:,} rows"
-        return Cost(effort, 8.0 * entries, work, speed=rates.vector_speed(threads))
+        memory = 8.0 * entries + rates.NUMBA_BYTES * (effort > rates.NUMBA_START)
+        return Cost(effort, memory, work, speed=rates.vector_speed(threads))
 
     def run(self, results: RowResults, rows: Array, cost: Cost) -> Array:
         threads = self._threads(cost.effort)
@@ -180,7 +183,7 @@ class HiddenSweep(ABC):
     Attributes
     ----------
     units
-        The visible units that are a gap in some row; `weights` and `biases` are theirs.
+        The visible units that are a gap in some row; `couplings` and `biases` are theirs.
     fields
         What each row's observed cells add to the hidden fields, plus the hidden biases.
     tile_bits
@@ -199,13 +202,13 @@ class HiddenSweep(ABC):
         # With the units whose fields vary most across rows first, a row's weight is in few tiles.
         self.order = np.argsort(-fields.var(axis=0), kind="stable")
         self.fields, self.n = fields[:, self.order], len(self.order)
-        self.weights = weight_rows(results.rbm, self.units)[:, self.order]
+        self.couplings = weight_rows(results.rbm, self.units)[:, self.order]
         self.biases = results.rbm.visible_bias[self.units]
         self.tile_bits = min(self.n, TILE_BITS)
 
     @abstractmethod
     def log_weights(self) -> Array:
-        """Each row's log weight, less a·v for its observed cells; NaN if it underflowed."""
+        """Each row's log weight, less `log_constant` and its observed a·v; NaN on underflow."""
 
     @abstractmethod
     def tiles(self, run: range, log_weights: Array) -> Iterator[Tile]:
@@ -240,7 +243,7 @@ class HiddenSweep(ABC):
     def _find_moments(self, log_weights: Array, done: Array) -> None:
         results, total = self.results, self.results.statistics
         needed = results.visible.wanted[self.units] | (total is not None)
-        means = GapMeans(self.weights[needed], self.biases[needed], self.tile_bits)
+        means = GapMeans(self.couplings[needed], self.biases[needed], self.tile_bits)
         shares = None if total is None else results.shares[self.rows]
 
         def of_tiles(tiles: Iterable[Tile]) -> TileSums:

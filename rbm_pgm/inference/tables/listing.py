@@ -37,7 +37,7 @@ _LOG_RANGE = 600.0
 def row_effort(rbm: RBM, gaps: Array, moments: bool) -> Array:
     """The effort for rows with these numbers of gaps; infinite where there are too many."""
     n, states = rbm.shape[1], 2.0 ** np.minimum(gaps, MOST_GAPS)
-    effort = states * (n * rates.LISTED_TERM + rates.LISTED_STATE)
+    effort = states * (n * rates.LISTED_TERM_VECTOR + rates.LISTED_STATE)
     effort += (gaps + 1) * (n * rates.LISTED_STEP)
     effort = (effort + field_effort(rbm)) * (rates.LISTED_MOMENTS_FACTOR if moments else 1.0)
     fits = (gaps <= MOST_GAPS) & (states * n <= MOST_TERMS)
@@ -102,7 +102,7 @@ class Listing(Method):
     def cost(self, rows: Array, effort: float) -> Cost:
         gaps = int(self.gaps[rows[0]])
         work = f"2^{gaps} states × {self.rbm.shape[1]} units a row"
-        return Cost(effort, memory(self.rbm, gaps), work)
+        return Cost(effort, memory(self.rbm, gaps), work, speed=rates.vector_speed())
 
     def run(self, results: RowResults, rows: Array, cost: Cost) -> Array:
         places = self.distinct.first[rows]
@@ -112,28 +112,32 @@ class Listing(Method):
 
 
 class _Batch:
-    """Rows with equally many gaps. `_gaps` holds the gaps' units, one column a row."""
+    """Rows with equally many gaps. `_gap_units` has a column of those units for each row."""
 
     def __init__(self, results: RowResults, rows: Array, gaps: int) -> None:
         self._results, self._rows, self._states = results, rows, all_states(gaps)
         rbm = results.rbm
         visible, hidden = results.visible.states[rows], results.hidden.states[rows]
-        self._gaps = (np.flatnonzero(visible == FREE) % rbm.shape[0]).reshape(len(rows), gaps).T
+        self._gap_units = (
+            (np.flatnonzero(visible == FREE) % rbm.shape[0]).reshape(len(rows), gaps).T
+        )
         self._on = observed_ones(visible)
         self._constants, self._fields = observed_terms(rbm, self._on)
-        self._gap_biases = rbm.visible_bias[self._gaps]
+        self._gap_biases = rbm.visible_bias[self._gap_units]
         if (observed := hidden != FREE).any():
             # An observed hidden unit adds h_j · field_j, which is linear in the gaps' states. A
             # field of −∞ then takes it out of the sum over the hidden layer.
             hidden_on = observed_ones(hidden)
             self._constants += (self._fields * hidden_on).sum(axis=1)
-            self._gap_biases = hidden_fields(rbm.T, hidden_on)[np.arange(len(rows)), self._gaps]
+            self._gap_biases = hidden_fields(rbm.T, hidden_on)[
+                np.arange(len(rows)), self._gap_units
+            ]
             self._fields[observed] = -np.inf
 
     def answer(self) -> None:
         results, rows, n = self._results, self._rows, self._results.rbm.shape[1]
         with_hidden = results.statistics is not None or bool(results.hidden.wanted.any())
-        gap_means, hidden_means = np.empty(self._gaps.shape), np.empty((len(rows), n))
+        gap_means, hidden_means = np.empty(self._gap_units.shape), np.empty((len(rows), n))
         with single_threaded_blas():
             for chunk in chunks(results.rbm, len(rows), len(self._states)):
                 posterior, given_state = self._posterior(chunk, with_hidden)
@@ -145,19 +149,19 @@ class _Batch:
                         self._add_pairs_of_gaps(results.statistics.weights, chunk, given_state)
 
         if results.visible.wanted.any():
-            slots, places = np.nonzero(results.visible.wanted[self._gaps])
-            columns = results.visible.columns[self._gaps[slots, places]]
+            slots, places = np.nonzero(results.visible.wanted[self._gap_units])
+            columns = results.visible.columns[self._gap_units[slots, places]]
             results.means[rows[places], columns] = np.minimum(gap_means[slots, places], 1.0)
         if len(units := np.flatnonzero(results.hidden.wanted)):
             results.record(results.hidden, rows, units, hidden_means[:, units])
         if (total := results.statistics) is not None:
             add_statistics(total, self._on, hidden_means, results.shares[rows])
             gap_means *= results.shares[rows]
-            np.add.at(total.visible_bias, self._gaps.ravel(), gap_means.ravel())
+            np.add.at(total.visible_bias, self._gap_units.ravel(), gap_means.ravel())
 
     def _posterior(self, chunk: slice, with_hidden: bool) -> tuple[Array, Array | None]:
         """P(state of the gaps | row), and E[h | state, row]. Records the rows' log weights."""
-        steps = weight_rows(self._results.rbm, self._gaps[:, chunk]).transpose(0, 2, 1).copy()
+        steps = weight_rows(self._results.rbm, self._gap_units[:, chunk]).transpose(0, 2, 1).copy()
         fields = self._fields[chunk].T.copy()
         weights, given_state = sum_over_subsets(fields, steps, with_hidden)
         weights += self._states @ self._gap_biases[:, chunk]
@@ -173,7 +177,7 @@ class _Batch:
 
     def _add_pairs_of_gaps(self, pairs: Array, chunk: slice, joint: Array) -> None:
         """`joint` is P(state of the gaps, h_j = 1 | row)."""
-        n, gaps = pairs.shape[1], self._gaps[:, chunk]
+        n, gaps = pairs.shape[1], self._gap_units[:, chunk]
         both = (self._states.T @ joint.reshape(len(joint), -1)).reshape(len(gaps), *joint.shape[1:])
         both *= self._results.shares[self._rows[chunk]]
         places = gaps[:, None] * n + np.arange(n)[:, None]

@@ -23,7 +23,8 @@ class Request(NamedTuple):
     Attributes
     ----------
     units
-        Each row's P(unit = 1) for these units. Rows that observe them all need no method.
+        Each row's P(unit = 1) for these units. A row that observes them all is given to no method,
+        and its log weight stays NaN.
     statistics
         Whether to find the rows' weighted E[v ⊗ h], E[v] and E[h]. That excludes `units`, and
         the rows must leave the hidden layer free.
@@ -63,8 +64,10 @@ class RowResults(NamedTuple):
         For each row, the log of the total weight of the states that agree with it.
     means
         Rows × wanted units. Observed cells hold their states from the start.
-    shares, statistics
-        Each row's weight, and the sum so far of weight × expected statistics. None if unwanted.
+    shares
+        Each row's share of the data. A repeated row has all of it at its first place.
+    statistics
+        The sum so far of share × expected statistics, or None if that is not wanted.
     """
 
     rbm: RBM
@@ -128,6 +131,8 @@ class DistinctRows:
 
 class Method(ABC):
     """A way to answer some of a block's distinct rows, which are given by their numbers.
+
+    `prior` is the model without evidence, with the engine and the budget to use.
 
     Each method is written for gaps in the visible layer. If `swapped`, it serves the hidden layer,
     and `rbm`, `gaps` and the results that it is given have their layers exchanged.

@@ -23,7 +23,8 @@ class OneByOne(Method):
 
     def row_efforts(self, rows: Array, best: Array) -> tuple[Array, Array]:
         efforts = np.full(len(rows), np.inf)
-        # Other rows either have a method that beats any engine, or come here by default.
+        # Skip the rows that are done sooner than a model is clamped, and those with no other
+        # method, which come here anyway.
         contested = np.flatnonzero((best > self.prior.clamping_effort) & np.isfinite(best))
         for places, cost in row_costs(self.prior, self.distinct, rows[contested], self._cost_given):
             efforts[contested[places]] = cost.amortised

@@ -63,14 +63,14 @@ class PlainTiles:
 
 
 class OwnGapsSweep(HiddenSweep):
-    """For any rows. It answers them all."""
+    """For rows that observe no hidden unit. It works in logs, so none of them underflows."""
 
     def __init__(self, results: RowResults, rows: Array, threads: int, seconds: float) -> None:
         super().__init__(results, rows, threads, seconds)
         self._gaps = self.states[:, self.units] == FREE
         self._tile_logs = np.empty((1 << (self.n - self.tile_bits), len(rows)))
         low, states = slice(self.n - self.tile_bits, None), all_states(self.tile_bits).T
-        tables = self._gaps, self.weights[:, low] @ states, self.fields[:, low] @ states
+        tables = self._gaps, self.couplings[:, low] @ states, self.fields[:, low] @ states
         plain, compiled = _pass_efforts(len(self.units), self.n, len(rows))
         if compiling.is_worthwhile(plain, compiled):
             from rbm_pgm.inference.tables.own_gaps_kernel import CompiledTiles
@@ -99,7 +99,7 @@ class OwnGapsSweep(HiddenSweep):
 
     def _weigh_tile(self, tile: int, rows: Array | slice) -> tuple[Array, Array, Array]:
         first = bits_of(tile << self.tile_bits, self.n).astype(np.float64)
-        weights, peaks, totals = self._weigh(self.weights @ first + self.biases, rows)
+        weights, peaks, totals = self._weigh(self.couplings @ first + self.biases, rows)
         return weights, peaks + self.fields[rows] @ first, totals
 
 

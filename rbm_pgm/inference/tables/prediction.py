@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def predict_proba(
     1  0.714
     2  0.700
     """
-    return _predicted(target_means, prior_of(rbm, engine, budget), data, targets, one_hot)
+    return predictions(prior_of(rbm, engine, budget), data, targets, one_hot, False).to_frame()
 
 
 def predict(
@@ -143,16 +143,24 @@ def predict(
     >>> rp.predict(rbm, [[0], [1]], ["low", "high"], one_hot=True).idxmax(axis=1).tolist()
     ['low', 'high']
     """
-    states = _predicted(likeliest_targets, prior_of(rbm, engine, budget), data, targets, one_hot)
-    return states.astype(np.int32)
+    return predictions(prior_of(rbm, engine, budget), data, targets, one_hot, True).to_frame()
 
 
-def _predicted(
-    answer: Callable[..., Array], prior: Question, data: Any, targets: Any, one_hot: bool
-) -> pd.DataFrame:
-    """Check the user's arguments, and label the `answer` for them."""
-    import pandas as pd
+class Predictions(NamedTuple):
+    cells: Array
+    row_labels: Any
+    targets: list[str]
 
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(*self, copy=False)
+
+
+def predictions(
+    prior: Question, data: Any, targets: Any, one_hot: bool, likeliest: bool
+) -> Predictions:
+    """All of `predict`, if `likeliest`, or of `predict_proba`, except making the DataFrame."""
     if not isinstance(one_hot, bool | np.bool_):
         raise InputError(f"one_hot must be True or False, not {one_hot!r}")
     rbm, units = prior.rbm, unit_indices(prior.rbm.names, targets)
@@ -165,9 +173,9 @@ def _predicted(
         )
     names = [rbm.names[unit] for unit in units]
     rows = rows_for(rbm, data, missing="marginalize", targets=names, row_by_row=True)
-    return pd.DataFrame(
-        answer(prior, DataTable(rows), units, one_hot), rows.index, names, copy=False
-    )
+    answer = likeliest_targets if likeliest else target_means
+    cells = answer(prior, DataTable(rows), units, one_hot)
+    return Predictions(cells.astype(np.int32) if likeliest else cells, rows.index, names)
 
 
 def target_means(
@@ -281,9 +289,10 @@ def _log_weights(targets: TargetStates, prior: Question, rows: Array) -> Computa
             logs[on @ (states.T == 0) | off @ (states.T == 1)] = -np.inf
         return logs
 
-    per_row = listing.field_effort(rbm) + (count + 4) * n * rates.LISTED_TERM
+    per_row = listing.field_effort(rbm) + (count + 4) * n * rates.LISTED_TERM_VECTOR
     memory = 32.0 * count * n + listing.memory(rbm, 0)
-    of_complete = Cost(per_row * len(complete), memory, f"{count} states × {n} units a row")
+    work = f"{count} states × {n} units a row"
+    of_complete = Cost(per_row * len(complete), memory, work, speed=rates.vector_speed())
     return Computation(in_turn([of_complete, others.cost]), run)
 
 

@@ -89,8 +89,11 @@ def find_layout(lines: Sequence[tuple[int, str]], options: DataOptions) -> FileL
         return FileLayout(separator, first + 1, width, columns, labels)
     # An empty last column comes from trailing separators, unless the model has a unit for it.
     filled = [row for row in rows[first:] if any(row)]
-    is_padded = len(filled) > 1 and not any(row[-1] for row in filled)
-    is_padded &= any(row[-2:-1] != [""] for row in filled) and not first_rows.has_width_of_units
+    is_padded = not any(row[-1] for row in filled) and not first_rows.has_width_of_units
+    is_padded &= any(row[-2:-1] != [""] for row in filled)
+    if is_padded and len(filled) == 1 and not options.wanted.units:
+        doubt = f"line {lines[first][0]} ends in a separator, which could mark a missing cell"
+        raise InputError(f"{doubt}; write NA after it, or delete it")
     # Rows of bare separators are blank lines above a title, and otherwise left as data.
     skipped = next((k + 1 for k in reversed(range(first)) if any(rows[k])), 0)
     return FileLayout(separator, skipped, width, range(width - is_padded))
@@ -180,6 +183,8 @@ class _FirstRows:
 
     def _kind(self, cell: str, below: set[str]) -> str:
         own, types = self._type(cell), set(map(self._type, below)) - {"missing"}
+        if own == "text" and len(cell) == 1 and types == {"y or n"} and len(below) == 1:
+            return "odd"  # As M above F and F, which could be a heading or the other state.
         if own == "text":
             recurs = folded(cell) in map(folded, below) and "state" not in types
             return "name" if "text" not in types else "data" if recurs else "text"

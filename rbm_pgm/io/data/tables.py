@@ -186,7 +186,7 @@ def _states(
         refuse_counts=not (counted or options.keep_others),
         threshold=options.threshold,
         skipped=skipped,
-        ignoring=partial(_ignoring, options),
+        ignore_advice=partial(_ignore_advice, options),
     )
     columns = reader.columns
     labels = table.labels and [table.labels[column] for column in columns]
@@ -205,7 +205,7 @@ def _states(
             numbers = block.cells if is_numbers else cell.cell_numbers(block.cells)
             if odd := [columns[k] for k in non_unit_columns(numbers, labels)]:
                 doubt = f"{block.place(0, odd[0])} looks like an index, label or count"
-                raise InputError(f"{doubt}; {_ignoring(options, odd)}")
+                raise InputError(f"{doubt}; {_ignore_advice(options, odd)}")
         states = reader.states(block)
         has_gaps = states.dtype.kind == "f" and np.isnan(states).any()
         if counted and has_gaps and (empty := np.isnan(states).all(axis=1)).any():
@@ -247,7 +247,7 @@ def _integers(labels: Array) -> Array:
     return labels
 
 
-def _ignoring(options: DataOptions, columns: list[int], may_count: bool = True) -> str:
+def _ignore_advice(options: DataOptions, columns: list[int], may_count: bool = True) -> str:
     """The advice for leaving these columns out, or some that the user must pick."""
     if options.transpose:
         return "remove the lines of the file that are no units"
@@ -293,7 +293,7 @@ def _bit_length(table: AnyTable, columns: list[int], options: DataOptions) -> in
             if len(columns) == 1:
                 return max(map(len, strings))
             if strings == cells and len(set(map(len, strings))) == 1 < len(set(strings)):
-                way = _ignoring(options, [k for k in columns if k != column])
+                way = _ignore_advice(options, [k for k in columns if k != column])
                 raise InputError(f"it has other columns beside bit strings; {way}")
     return 0
 

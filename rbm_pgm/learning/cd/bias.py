@@ -178,4 +178,4 @@ def _cost(rbm: RBM, ks: list[int], starts: int, batch: int) -> Cost:
     # A half step holds a block of states, times half of the other layer's, for each law.
     laws = batch * ((2 * len(ks) + 2) * power_of_two(m) + 4 * power_of_two(n) + (1 << 18))
     memory = step_memory(rbm) + 8 * laws + 24.0 * len(ks) * starts * (m + 1) * (n + 1)
-    return Cost(effort, memory, f"{starts:,} chains", speed=rates.vector_speed())
+    return Cost(effort, memory, f"{starts:,} chains", speed=rates.blas_speed())

@@ -221,15 +221,18 @@ def _table_entries(source: int, target: int) -> float:
     return power_of_two(source) * (power_of_two(target // 2) + power_of_two((target + 1) // 2))
 
 
-def mixing_effort(cases: float, units: int) -> float:
-    """The effort to mix that many product distributions over a layer."""
+def mixing_effort(cases: float, units: int, laws: int = 1) -> float:
+    """The effort to mix that many product distributions over a layer, once for each law."""
     tables = _table_entries(0, units) * rates.CHAIN_TABLE_ENTRY + units * rates.FRESH_ENTRY
-    return rates.CHAIN_CALL + cases * (power_of_two(units) * rates.MULTIPLY_ADD_VECTOR + tables)
+    per_law = power_of_two(units) * rates.MULTIPLY_ADD_VECTOR
+    # The laws share the tables. Each further one only scales that of half the layer.
+    scaling = (laws - 1) * power_of_two(units // 2) * rates.ARRAY_ENTRY
+    return rates.CHAIN_CALL + cases * (tables + laws * per_law + scaling)
 
 
 def step_effort(rbm: RBM, laws: int = 1) -> float:
     m, n = rbm.shape
-    return mixing_effort(laws * power_of_two(m), n) + mixing_effort(laws * power_of_two(n), m)
+    return mixing_effort(power_of_two(m), n, laws) + mixing_effort(power_of_two(n), m, laws)
 
 
 def step_memory(rbm: RBM) -> float:
@@ -251,5 +254,5 @@ def chain_cost(rbm: RBM, rows: Rows, ks: list[int]) -> Cost:
     effort += len(ks) * power_of_two(m) * (m + n) * rates.CHAIN_STATISTIC
     memory = step_memory(rbm) + 16 * len(ks) * power_of_two(m)
     return Cost(
-        effort, memory, f"k = {max(ks)} over 2^{m} × 2^{n} states", speed=rates.vector_speed()
+        effort, memory, f"k = {max(ks)} over 2^{m} × 2^{n} states", speed=rates.blas_speed()
     )

@@ -15,8 +15,9 @@ from rbm_pgm.learning.cd.chain import HalfStep, step_effort, step_memory
 from rbm_pgm.model.conditionals import hidden_fields, visible_log_weights
 from rbm_pgm.model.rbm import RBM, check_model
 
-# Lanczos's method took 15 steps on chains that mix well, and up to 220 on those that hardly mix.
-_TYPICAL_STEPS, _MOST_STEPS = 80, 400
+# Lanczos's method takes about 14 steps on a chain that mixes at once, and 6 more for each unit of
+# the weights' root mean square. The most seen was 220.
+_FEWEST_STEPS, _STEPS_PER_WEIGHT, _MOST_STEPS = 14, 6, 400
 _TOLERANCE = 1e-13
 _MIN_LANCZOS_UNITS = 7
 # The half steps divide by √p. Rarer states than this would be lost to underflow, and a rare
@@ -68,10 +69,11 @@ def spectral_gap(rbm: RBM, *, budget: Budget | None = None) -> float:
     effort = large * (small * per_entry + rates.SPECTRUM_STATE)
     effort += small * small * small * rates.SPECTRUM_EIGENVALUES
     memory = rates.DENSE_CHAIN_BYTES + small * (32 * small + rates.SPECTRUM_STATE_BYTES)
-    dense = Cost(effort, memory, work, speed=rates.vector_speed())
+    dense = Cost(effort, memory, work, speed=rates.blas_speed())
     memory = step_memory(rbm) + 8 * _MOST_STEPS * small + 24 * large
     step = Cost(step_effort(rbm) + rates.SPECTRUM_LANCZOS_STEP, memory, work, speed=dense.speed)
-    lanczos = step.times(_TYPICAL_STEPS)
+    typical_weight = np.linalg.norm(rbm.edge_weights) / np.sqrt(m * n)
+    lanczos = step.times(min(_FEWEST_STEPS + _STEPS_PER_WEIGHT * typical_weight, _MOST_STEPS))
     if n >= _MIN_LANCZOS_UNITS and lanczos.rank(budget) < dense.rank(budget):
         budget.require(lanczos, _JOB, _WAYS)
         logs = [_normalised(visible_log_weights(model)) for model in (rbm, rbm.T)]

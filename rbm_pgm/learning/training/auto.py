@@ -53,6 +53,12 @@ class AutoSettings:
             )
             self.settings = replace(self._usual, **{k: changes[k] for k in changes.keys() - given})
 
+        if is_new:
+            # Where no pair of columns is correlated, as with parity, weights near 0 are on a
+            # plateau. So L-BFGS begins with weights that give the hidden fields a variance of 1.
+            noise = 1 / math.sqrt(max(examples.variance, 1.0))
+            self.settings = replace(self.settings, start_noise=noise)
+
     def _gradient_is_cheap(self) -> bool:
         start = self._start
         if start.cost(MOMENTS).effort > _CHEAP_MOMENTS:
@@ -64,9 +70,6 @@ class AutoSettings:
         return {
             "epochs": _MOST_ITERATIONS,
             "tolerance": min(_TOLERANCE, _TOLERANCE_PER_PARAMETER * self._parameters_per_row),
-            # Where no pair of columns is correlated, as with parity, weights near 0 are on a
-            # plateau. So begin with weights that give the hidden fields a variance of about 1.
-            "start_noise": self._is_new / math.sqrt(max(self._examples.variance, 1.0)),
         }
 
     def _longer_run(self) -> dict[str, Any]:
@@ -74,6 +77,7 @@ class AutoSettings:
         (m, n), usual = self._start.rbm.shape, self._usual
         per_step = rates.UPDATE_CHAIN + rates.UPDATE_UNIT * (m + n) + rates.UPDATE_WEIGHT * m * n
         affordable = _MOST_EFFORT / (usual.method.steps * usual.batch_size * usual.k * per_step)
+        # The power is a rule of thumb: 100 hidden units were found to need ten times the updates.
         wanted = max((n / _USUAL_HIDDEN) ** 1.5, len(self._examples.cells) / _USUAL_ROWS)
         factor = max(min(wanted, affordable), 1.0)
         epochs = math.ceil(factor * usual.method.default_epochs(self._examples, usual.batch_size))
@@ -85,7 +89,7 @@ class AutoSettings:
         if round(examples.size) < _FEWEST_ROWS:
             few = f"fewer than {_FEWEST_ROWS} are too few to hold any out"
             return f"Fitted the rows as they are, with no guard against overfitting, as {few}."
-        run, decay = replace(run, smoothed=True), WEAKEST_PRECISION / examples.size
+        run, weight_decay = replace(run, smoothed=True), WEAKEST_PRECISION / examples.size
         if not self._is_new:
             why = "that suits this many rows; none was held out, since the start may have seen them"
         elif not method.has_batches and self._parameters_per_row <= _NEGLIGIBLE_OVERFITTING:
@@ -98,13 +102,13 @@ class AutoSettings:
             rate = math.sqrt(run.learning_rate * self._usual.learning_rate)
             trial = replace(run, epochs=min(epochs, run.epochs), learning_rate=rate)
             validation = validation if validation and validation.size >= HELD_OUT_ROWS else None
-            decay = cross_validate(self._start, examples, validation, trial, rng)
+            weight_decay = cross_validate(self._start, examples, validation, trial, rng)
             rows = "the validation rows" if validation else "held-out rows"
             why = f"no weaker one was clearly better on {rows}"
-        self.settings = replace(run, weight_decay=decay)
-        if math.isinf(decay):
+        self.settings = replace(run, weight_decay=weight_decay)
+        if math.isinf(weight_decay):
             way = f'To fit the rows regardless, use method="{method.name}".'
             return f"Kept to independent columns, as no trial clearly beat them on {rows}. {way}"
         if examples.counts.max() > 1:
             why += f". Row weights were taken as counts of {examples.size:,.0f} observations"
-        return f"Set the weight decay to {decay:.3g}, as {why}."
+        return f"Set the weight decay to {weight_decay:.3g}, as {why}."

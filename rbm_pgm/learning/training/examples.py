@@ -19,7 +19,7 @@ from rbm_pgm.model.rows import Rows
 # The table, a fold of it, its distinct rows and their sorting.
 _BYTES_PER_CELL = 4
 _BLOCK_CELLS = 1 << 18
-_ROWS_FOR_PER_MEAN = 300
+_ROWS_FOR_HIDDEN_MEANS = 300
 # Whole numbers past this are not told apart by float64, so they are no counts.
 _LARGEST_COUNT = 2.0**52
 # The pseudo-counts of the rarer state over which `pooled_means` averages.
@@ -125,7 +125,9 @@ class Examples:
     def hidden_means(self, rbm: RBM) -> Array:
         """The mean of E[h | v], over some of the rows if there are many."""
         # Steps of a large prime reach every row of a short table, and match no long one's period.
-        taken = np.arange(min(len(self.cells), _ROWS_FOR_PER_MEAN)) * (2**31 - 1) % len(self.cells)
+        taken = (
+            np.arange(min(len(self.cells), _ROWS_FOR_HIDDEN_MEANS)) * (2**31 - 1) % len(self.cells)
+        )
         return np.average(hidden_means(rbm, self._filled(taken)), 0, self.shares[taken])
 
     def _filled(self, rows: Array) -> Array:

@@ -20,7 +20,7 @@ from rbm_pgm._compiled.jit import inlined, kernel
 from rbm_pgm._compiled.lanes import lane_max, lane_sum, load, maximum, single, spread
 from rbm_pgm._compiled.streams import uniform
 from rbm_pgm._support.arrays import VECTOR, Array
-from rbm_pgm.sampling.kernel.draws import active_sum, draw, plain_softplus_sums
+from rbm_pgm.sampling.kernel.draws import LOG2_E, active_sum, draw, plain_softplus_sums
 from rbm_pgm.sampling.kernel.fields import sum_fields
 from rbm_pgm.sampling.kernel.layout import (
     Chains,
@@ -42,7 +42,6 @@ _PILOT_STEPS = 24
 # Each component's log odds are limited, so that its draws are expected to differ from its likeliest
 # state in at least this many units. Every fourth component is the broad one.
 _EXPECTED_FLIPS = (0.01, 0.01, 0.01, 2.0)
-_LOG2_E = math.log2(math.e)
 
 # An update's work is its chains times their visible units, with this many more for overheads.
 _UNITS_OF_OVERHEAD = 48
@@ -164,5 +163,5 @@ def _log_sum_exp(values: Array, row: int) -> float:
         peaks = maximum(peaks, load(values, offset, VECTOR))
     peak, total = lane_max(peaks), spread(np.float32(0), VECTOR)
     for offset in range(start, start + width, VECTOR):
-        total = total + decay_single(single(load(values, offset, VECTOR) - peak) * _LOG2_E)
+        total = total + decay_single(single(load(values, offset, VECTOR) - peak) * LOG2_E)
     return peak + math.log(lane_sum(total))

@@ -47,7 +47,7 @@ def maximise_likelihood(
     visible_offset = examples.means * settings.centred
     hidden_offset = examples.hidden_means(first) * settings.centred
     smoothing = examples.smoothing if settings.smoothed else np.zeros(first.shape[0])
-    decay, iterations = settings.weight_decay, math.ceil(settings.epochs)
+    weight_decay, iterations = settings.weight_decay, math.ceil(settings.epochs)
     visible = slice(first.n_edges, first.n_edges + first.shape[0])
 
     def model_at(change: Array) -> RBM:
@@ -67,8 +67,8 @@ def maximise_likelihood(
         negative = model_statistics(prior)
         log_weight, positive = row_terms(prior, rows)
         gradient = centre(on_edges(rbm, positive - negative), visible_offset, hidden_offset)
-        penalty = float(decay / 2 * weights @ weights - smoothing @ change[visible])
-        parts = gradient.weights[mask] - decay * weights, gradient.visible_bias + smoothing
+        penalty = float(weight_decay / 2 * weights @ weights - smoothing @ change[visible])
+        parts = gradient.weights[mask] - weight_decay * weights, gradient.visible_bias + smoothing
         return prior.log_z - log_weight + penalty, -np.concatenate([*parts, gradient.hidden_bias])
 
     losses: list[float] = []

@@ -17,7 +17,7 @@ from rbm_pgm._compiled.streams import uniform
 from rbm_pgm._support.arrays import Array, aligned_zeros
 from rbm_pgm.learning.training.examples import Examples
 from rbm_pgm.model.inputs import FREE
-from rbm_pgm.sampling.kernel.draws import draw, hold
+from rbm_pgm.sampling.kernel.draws import draw, restore_clamped
 from rbm_pgm.sampling.kernel.fields import sum_fields, update_fields
 from rbm_pgm.sampling.kernel.layout import Chains, PackedWeights, new_chains, new_streams, padded
 
@@ -86,7 +86,7 @@ def next_minibatch(packed: PackedWeights, batches: Minibatches, update: int) -> 
             draw(hidden, streams[: len(rows)])
             sum_fields(packed.to_visible, hidden.states[: len(rows)], visible)
             draw(visible, streams[: len(rows)])
-            hold(visible, cells)
+            restore_clamped(visible, cells)
             update_fields(packed.to_hidden, states, hidden)
         for place, row in enumerate(rows):
             for unit in range(batches.filled.shape[1]):

@@ -68,7 +68,8 @@ def train(
         between modes, "pt" is parallel tempering, and "expected-cd" is CD without sampling noise.
         These all return their last model, and name in `choices` any option they have no use for.
         "auto" takes "exact" if that is cheap and there is no `batch_size` or `learning_rate`, and
-        else "jump". It guards against overfitting, and returns the best model that it found.
+        else "jump". It guards against overfitting, and returns the best model in its history,
+        except that "exact" with neither `validation` nor `start` ends at its best.
     rng : int or numpy Generator, optional
         The source of randomness.
     row_weights : (rows,) array, optional
@@ -100,7 +101,7 @@ def train(
         A model to continue from. It supplies the mask, and the names of units and states.
     validation : rows, optional
         Rows to score in the history and not to train on. They decide which epoch is best.
-        If there are 200 or more, "auto" also chooses the weight decay by them.
+        Where "auto" cross-validates the weight decay, 200 or more of them replace its folds.
     monitor : bool, optional
         Whether the history has exact likelihoods. By default it does if they are cheap.
     callback : callable, optional

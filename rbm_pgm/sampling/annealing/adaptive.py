@@ -16,8 +16,8 @@ from rbm_pgm.sampling.annealing.smc import LINEAR_SCHEDULE, OutOfWorkError, Samp
 
 # The work allowed, in seconds of one core, for up to this many chains.
 DEFAULT_WORK, DEFAULT_CHAINS = 200.0, 1000
-# The first two runs only tune the schedule and the flips. The last length ends the series on a
-# model so small that the work would not.
+# The first two runs only tune the schedule and the flips. `_MOST_STEPS` stops the doubling on a
+# tiny model, which would never reach the limit of work.
 _FIRST_STEPS, _LEAST_STEPS, _MOST_STEPS = 256, 1024, 65_536
 # On a 784×500 model of MNIST, runs from a fitted base were low by up to 1 nat after 1,024 steps,
 # 0.4 after 4,096 and 0.16 after 8,192, which is still above their standard error. Only hubs make
@@ -30,7 +30,7 @@ _WARM_COUPLING, _COLD_COUPLING = 1.0, 1.76
 # freezes. This gives it 8 chains.
 _CHAINS_PER_FROZEN_UNIT = 20
 # Until this much work is spent, which a user hardly notices, the effective number of families must
-# reach half the chains asked for. After that it must reach a twentieth: 50, for the default 1,000.
+# reach half the chains asked for. After that it must reach a twentieth, and never under 50.
 _CHEAP_WORK = 2.5
 # From then on, a uniform run that needs more steps than this for each effective family is hopeless:
 # to reach 50 families it would need over 5,000 steps.
@@ -51,7 +51,7 @@ class AdaptiveAnnealing:
         sampler.most_work = effort * DEFAULT_WORK * max(1, chains / DEFAULT_CHAINS)
         self._sampler, self._search, self._asked = sampler, ModeSearch(sampler), chains
         self._most_steps = _MOST_STEPS * max(effort, 1)
-        self._log_bounds = np.full(2 * sum(sampler.rbm.shape) + 1, -np.inf)
+        self._event_log_bounds = np.full(2 * sum(sampler.rbm.shape) + 1, -np.inf)
         self.best: Population | None = None
         self.objection = "that is too little for runs of any use on so large a model"
 
@@ -70,7 +70,8 @@ class AdaptiveAnnealing:
             count = chains if steps >= _LEAST_STEPS else self._asked
             run, _, schedule = sampler.anneal(base, count, steps, schedule, flips)
             self._record(run)
-            self.objection = diagnostics.FEW_FAMILIES
+            if steps >= least_steps:
+                self.objection = diagnostics.FEW_FAMILIES
             if steps >= least_steps and 1 < (shortfall := diagnostics.LEAST_FAMILIES / run.ess) < 2:
                 # More chains now cost less than a longer run. They aim at 1.5 times the least.
                 more = int(count * min(1.5 * shortfall - 1, 1))
@@ -101,10 +102,10 @@ class AdaptiveAnnealing:
         basins = Basins(sampler, search, self._asked, annealed.steps)
         if basins.pilot:
             self._record(basins.pilot)
-        held = sampler.hold(annealed, flips)
+        held = sampler.run_at_beta_one(annealed, flips)
         result = basins.joined(held)
         self.objection = diagnostics.objection(
-            result, annealed, held, self._log_bounds, search.is_finished
+            result, annealed, held, self._event_log_bounds, search.is_finished
         )
         return None if self.objection else result
 
@@ -114,5 +115,7 @@ class AdaptiveAnnealing:
         return max(self._asked, min(_CHAINS_PER_FROZEN_UNIT * frozen_units, most))
 
     def _record(self, run: Population) -> None:
-        self._log_bounds = np.maximum(self._log_bounds, diagnostics.log_lower_bounds(run))
+        self._event_log_bounds = np.maximum(
+            self._event_log_bounds, diagnostics.log_lower_bounds(run)
+        )
         self.best = max(self.best or run, run, key=lambda each: each.log_z - each.spread)

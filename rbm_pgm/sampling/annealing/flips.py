@@ -19,7 +19,8 @@ _LEAST_INFORMATION = 4.0
 _HUB_DEGREE = 8.0
 # Each proposal costs about as much as a Gibbs step, and each group makes the others' turns rarer.
 FLIPS_PER_STEP, _MOST_GROUPS = 2, 48
-# On a 784×500 model of MNIST, flips double the time of a step, which a fitted base does not need.
+# With a fitted base, a layer with more groups than this gets no flips. On a 784×500 model of MNIST
+# they doubled the time of a step, and were not needed.
 _MOST_FITTED_GROUPS = 150
 
 # The groups of units to be flipped in the visible and in the hidden layer.
@@ -72,5 +73,5 @@ class FlipFinder:
 
 
 def _information(changes: Array) -> Array:
-    """The information in a unit's state about a change x in its field: x²/8 nats, up to a bit."""
+    """The information in a unit's state about a change x in its field: min(x²/8, ln 2) nats."""
     return np.minimum(changes**2 / 8, math.log(2))

@@ -29,7 +29,8 @@ _SAME_MODE = 0.5
 _MOST_MODES, _LARGEST_BATCH, _MOST_CELLS = 1024, 128, 1 << 21
 # A full list of modes this far below the heaviest holds 1024 · exp(−16), or 0.01%, of its mass.
 _DEPTH_NATS = 16.0
-# A push on one unit stands for a change in up to this many units that act together.
+# A *push* moves one unit's value towards its other state by 1, which is a flip, or by up to this.
+# A long push changes the other layer's fields as much as if that many similar units had flipped.
 _STRONGEST_PUSH = 64
 # The search has finished once this many batches in a row each add less than this share of the mass.
 _QUIET_BATCHES, _QUIET_SHARE = 3, 1e-3
@@ -127,7 +128,7 @@ class ModeSearch:
         starts[: count // 4] = rng.random((count // 4, size)) < rng.random((count // 4, 1))
         in_turn = turns.take(self._pushes + np.arange(len(rows)), mode="wrap")
         for pushed, units in ((rows, in_turn), (rows[::2], rng.choice(size, len(rows[::2])))):
-            # A third of the pushes are plain flips.
+            # A third of the pushes have length 1, and the rest are uniform in their logarithm.
             strengths = _STRONGEST_PUSH ** rng.uniform(-0.5, 1, len(pushed)).clip(0)
             starts[pushed, units] += np.where(means[pushed, units] < 0.5, strengths, -strengths)
         return starts

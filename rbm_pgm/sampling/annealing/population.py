@@ -36,8 +36,10 @@ def effective_size(shares: Array) -> float:
 
 def systematic_picks(shares: Array, count: int, rng: np.random.Generator) -> Array:
     """`count` indices in ascending order, each as near `count` × its share times as can be."""
-    held = np.flatnonzero(shares)
-    return held[shares[held].cumsum()[:-1].searchsorted((rng.random() + np.arange(count)) / count)]
+    nonzero = np.flatnonzero(shares)
+    return nonzero[
+        shares[nonzero].cumsum()[:-1].searchsorted((rng.random() + np.arange(count)) / count)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,10 @@ class Population:
         return self.estimate(self.log_z, self.stderr)
 
     def plus(self, other: Population) -> Population:
-        """The chains of both, with the sum of their masses."""
+        """The chains of both, with the sum of their masses.
+
+        Family k of each becomes one family, so that each still estimates an equal part of the sum.
+        """
         return Population(
             np.append(self.log_weights, other.log_weights),
             np.vstack([self.states, other.states]),
@@ -125,9 +130,9 @@ class Population:
 
         `weighted_sum` takes the indices of some chains, and sums share × the quantities over them.
         """
-        held = np.flatnonzero(self.shares)
-        batch_of = self.ancestors[held] % _BATCHES
-        batches = [held[batch_of == batch] for batch in np.unique(batch_of)]
+        nonzero = np.flatnonzero(self.shares)
+        batch_of = self.ancestors[nonzero] % _BATCHES
+        batches = [nonzero[batch_of == batch] for batch in np.unique(batch_of)]
         mean = sum(map(weighted_sum, batches), np.zeros(()))
         squares = ((weighted_sum(each) - mean * self.shares[each].sum()) ** 2 for each in batches)
         return mean, np.sqrt(sum(squares))

@@ -129,7 +129,7 @@ class Sampler:
         population = Population(log_weights, states, ancestors, steps, _ROUNDINGS * float(rounding))
         return Run(population, components[ancestors], _equalised(np.array(ends), np.array(spreads)))
 
-    def hold(self, population: Population, flips: Flips) -> Population:
+    def run_at_beta_one(self, population: Population, flips: Flips) -> Population:
         """The population after a sixteenth as many steps again at β = 1, which change no weight."""
         states, move = population.states.copy(), self._mover(Base.uniform(self.rbm), flips)
         for _ in range(0, population.steps // 16, _LONGEST_STAGE):

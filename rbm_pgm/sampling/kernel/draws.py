@@ -1,9 +1,9 @@
 """What follows from a layer's fields: states, means and sums.
 
-Each function works on as many chains as it is given streams, cells or rows of `out` for. Tempered
-log odds are β · fields[chain] + (1 − β) · base[picks[chain]], for padded rows `base` in the fields'
-dtype, or β · fields[chain] if `base` is None. Log odds keep that precision, and the chances that
-come from them are float32.
+The length of `streams`, `cells` or `out` sets how many chains a function works on. The tempered
+log odds are β · fields[chain] + (1 − β) · base[base_rows[chain]], for padded rows `base` in the
+fields' dtype, or β · fields[chain] if `base` is None. Log odds keep that precision, and the chances
+that come from them are float32.
 """
 
 import math
@@ -30,24 +30,26 @@ from rbm_pgm._compiled.streams import VECTOR_STRIDE, uniforms
 from rbm_pgm._support.arrays import VECTOR, Array
 from rbm_pgm.sampling.kernel.layout import Layer
 
-_LOG2_E = math.log2(math.e)
+LOG2_E = math.log2(math.e)
 # This many factors of at most 2 fit in a float64, and so share one logarithm.
 _FACTORS = 63 * VECTOR
 
 
 @inlined
-def _log_odds(layer: Layer, chain: int, unit: int, beta: float, base: Any, picks: Any) -> Any:
+def _log_odds(layer: Layer, chain: int, unit: int, beta: float, base: Any, base_rows: Any) -> Any:
     width = layer.fields.shape[1]
     fields = load(layer.fields, chain * width + unit, VECTOR)
     if base is None:
         return fields * beta
-    return multiply_add(fields, beta, load(base, picks[chain] * width + unit, VECTOR) * (1 - beta))
+    return multiply_add(
+        fields, beta, load(base, base_rows[chain] * width + unit, VECTOR) * (1 - beta)
+    )
 
 
 @inlined
 def _rarer_odds(log_odds: Any) -> Any:
     """exp(−|x|), the odds of a unit's less likely state."""
-    return decay_single(single(log_odds) * _LOG2_E)
+    return decay_single(single(log_odds) * LOG2_E)
 
 
 @kernel
@@ -57,10 +59,10 @@ def draw(layer: Layer, streams: Array) -> None:
 
 
 @kernel
-def draw_tempered(layer: Layer, streams: Array, beta: float, base: Any, picks: Any) -> None:
+def draw_tempered(layer: Layer, streams: Array, beta: float, base: Any, base_rows: Any) -> None:
     """Draw the states from the tempered log odds."""
     for chain in range(len(streams)):
-        _draw_chain(layer, streams, chain, beta, base, picks)
+        _draw_chain(layer, streams, chain, beta, base, base_rows)
 
 
 @kernel
@@ -72,11 +74,11 @@ def draw_at_betas(layer: Layer, streams: Array, betas: Array) -> None:
 
 @inlined
 def _draw_chain(
-    layer: Layer, streams: Array, chain: int, beta: float, base: Any, picks: Any
+    layer: Layer, streams: Array, chain: int, beta: float, base: Any, base_rows: Any
 ) -> None:
     width, position = layer.fields.shape[1], streams[chain]
     for unit in range(0, width, VECTOR):
-        log_odds = single(_log_odds(layer, chain, unit, beta, base, picks))
+        log_odds = single(_log_odds(layer, chain, unit, beta, base, base_rows))
         odds, chance = _rarer_odds(log_odds), uniforms(position)
         position += VECTOR_STRIDE
         # Small uniforms are the finest, so they pick the rarer state, whichever that is.
@@ -87,7 +89,7 @@ def _draw_chain(
 
 
 @kernel
-def hold(layer: Layer, cells: Array) -> None:
+def restore_clamped(layer: Layer, cells: Array) -> None:
     """Put back the clamped states: those of the padded int8 rows `cells` that are not negative."""
     states = layer.states
     for chain in range(len(cells)):
@@ -123,7 +125,7 @@ def add_means(layer: Layer, totals: Array) -> None:
 
 
 @kernel
-def softplus_sums(layer: Layer, beta: float, base: Any, picks: Any, out: Array) -> None:
+def softplus_sums(layer: Layer, beta: float, base: Any, base_rows: Any, out: Array) -> None:
     """Σ log(1 + exp(x)) over each chain's tempered log odds."""
     for chain in range(len(out)):
         out[chain] = 0.0
@@ -131,7 +133,7 @@ def softplus_sums(layer: Layer, beta: float, base: Any, picks: Any, out: Array) 
             total, product = spread(0.0, VECTOR), spread(1.0, VECTOR)
             for unit in range(first, min(first + _FACTORS, layer.units), VECTOR):
                 left = layer.units - unit
-                log_odds = _log_odds(layer, chain, unit, beta, base, picks)
+                log_odds = _log_odds(layer, chain, unit, beta, base, base_rows)
                 total = total + double(first_lanes(maximum(log_odds, 0.0), left))
                 odds = double(first_lanes(_rarer_odds(log_odds), left))
                 product = multiply_add(product, odds, product)

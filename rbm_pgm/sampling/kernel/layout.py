@@ -13,7 +13,7 @@ from rbm_pgm.model.rbm import RBM
 
 # Fields up to this size keep float32's rounding far below any sampling error.
 _MAX_FLOAT32_FIELD = 2000.0
-# Lists of edges beat the matrix once this many pairs share one edge: twice, on a 20×20 grid.
+# Lists of edges are used if under one pair in this many is an edge. That halves a grid's time.
 _PAIRS_PER_EDGE = 10
 
 
@@ -78,8 +78,6 @@ def chain_dtype(rbm: RBM) -> type[np.floating[Any]]:
 def layer_weights(operator: Any, bias: Array, dtype: Any) -> LayerWeights:
     """From a (given, wanted) array or scipy sparse array, and the wanted layer's bias."""
     given, wanted = operator.shape
-    padded_bias = aligned_zeros((padded(wanted),), dtype)
-    padded_bias[:wanted] = bias
     if isinstance(operator, np.ndarray):
         # With an odd number of vectors in a row, a column of them spreads over the whole cache.
         rows = aligned_zeros((given, padded(wanted) | VECTOR), dtype)
@@ -90,7 +88,7 @@ def layer_weights(operator: Any, bias: Array, dtype: Any) -> LayerWeights:
         starts, sources, values = edges.indptr, edges.indices, edges.data
     starts = np.concatenate([starts, np.full(padded(wanted) + 1 - len(starts), starts[-1])])
     listed = starts.astype(np.uint32), sources.astype(np.uint32), values.astype(dtype)
-    return LayerWeights(rows, *listed, padded_bias, given, wanted)
+    return LayerWeights(rows, *listed, padded_copy(bias, dtype), given, wanted)
 
 
 def fastest_operator(rbm: RBM) -> Any:

@@ -12,7 +12,7 @@ from rbm_pgm.sampling.kernel.layout import PackedWeights, padded
 
 Result = TypeVar("Result")
 
-BLOCK = 64
+_LEAST_DENSE_BLOCK = 64
 # A block of this many units in all stays in a core's own cache.
 _CACHED_CELLS = 1 << 16
 _LEAST_BLOCKS = 4
@@ -22,14 +22,14 @@ _STRETCH_SECONDS = 0.05
 
 
 def over_chains(
-    work: Callable[[slice], Result],
+    job: Callable[[slice], Result],
     count: int,
     seconds_each: float,
-    block: int = BLOCK,
+    block: int,
     stop: Event | None = None,
     threads: int | None = None,
 ) -> Iterator[Result]:
-    """`work` on `count` chains in near equal slices of at most `block`, with the results in order.
+    """`job` on `count` chains in near equal slices of at most `block`, with the results in order.
 
     The slices never depend on the number of threads, and so neither does a sum over the results.
     `seconds_each` is a rough time for one chain, which only decides whether threads are started.
@@ -40,14 +40,16 @@ def over_chains(
     places = (slice(count * k // blocks, count * (k + 1) // blocks) for k in range(blocks))
     worthwhile = blocks > 1 and count * seconds_each > _THREADED_SECONDS
     threads = min(threads or available_threads(), blocks) if worthwhile else 1
-    return ordered_map(work, places, threads, stop.set if stop else None)
+    return ordered_map(job, places, threads, stop.set if stop else None)
 
 
 def chains_per_block(packed: PackedWeights, count: int) -> int:
     """A size of block that stays in cache, and that leaves work for a few threads."""
     cells = sum(len(weights.bias) for weights in packed)
     # A matrix is fetched once for a whole block, and an edge once for a vector of chains.
-    largest = max(_CACHED_CELLS // max(cells, 1), BLOCK if packed.to_hidden.rows.size else VECTOR)
+    largest = max(
+        _CACHED_CELLS // max(cells, 1), _LEAST_DENSE_BLOCK if packed.to_hidden.rows.size else VECTOR
+    )
     return min(largest, padded(-(-max(count, 1) // _LEAST_BLOCKS)))
 
 
