@@ -154,7 +154,7 @@ class _FirstRows:
         if (names_units and kinds["data"] < len(row)) or (counting and not self._is_grey):
             return True
         has_new_word = kinds["text"] and is_distinct and all(map(is_word, row))
-        is_misfit = kinds["name"] or has_new_word or kinds["odd"] > kinds["data"]
+        is_misfit = kinds["name"] or kinds["either"] or has_new_word or kinds["odd"] > kinds["data"]
         is_doubtful = names_units or rising or is_misfit
         # Rows of unequal length are no table either way, and get that error.
         below = filter(any, self._rows[index + 1 :])
@@ -172,6 +172,7 @@ class _FirstRows:
 
         "data" could belong to its column. A "name" is text above states. "text" is above other
         text, and so says nothing. An "odd" cell is a number or a word such as "no" above neither.
+        One of the kind "either" could be a name or data.
         """
         below = [row for row in self._rows[index + 1 :] if len(row) == self._width]
         columns = list(zip(*below, strict=True))
@@ -184,7 +185,7 @@ class _FirstRows:
     def _kind(self, cell: str, below: set[str]) -> str:
         own, types = self._type(cell), set(map(self._type, below)) - {"missing"}
         if own == "text" and len(cell) == 1 and types == {"y or n"} and len(below) == 1:
-            return "odd"  # As M above F and F, which could be a heading or the other state.
+            return "either"  # As M above F and F, which could be a heading or the other state.
         if own == "text":
             recurs = folded(cell) in map(folded, below) and "state" not in types
             return "name" if "text" not in types else "data" if recurs else "text"
