@@ -6,7 +6,7 @@ whatever the processor has. It holds float64 or float32 values, and supports + â
 of its kind or a number.
 
 `load` and `store` take a flat offset into a C-contiguous array of floats and check no bounds.
-The functions at the end do the same for rows of binary states, which are int8 zeros and ones.
+The functions from `load_states` on do the same for rows of binary states, as int8 zeros and ones.
 """
 
 import operator

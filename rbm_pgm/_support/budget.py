@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from numbers import Real
 from typing import Generic, NamedTuple, TypeVar
 
@@ -162,9 +163,13 @@ class Budget:
         return f"raise the budget with budget=rp.Budget({', '.join(keywords)})"
 
 
+# Making a budget takes a few percent of the time of a small call.
+_default_budget = cache(Budget)
+
+
 def budget_or_default(budget: Budget | None) -> Budget:
     if budget is None:
-        return Budget()
+        return _default_budget()
     if not isinstance(budget, Budget):
         raise InputError(f"budget must be an rp.Budget, such as Budget(3600), not {budget!r}")
     return budget

@@ -19,6 +19,7 @@ PHRASES = {
     "rp.ais or rp.approximate": "--approximate",
     "rp.approximate": "--approximate",
     "rp.infer(..., executor=client)": "--scheduler",
+    "with rbm.replace(mask=rbm.weights != 0)": "by saving an array named mask beside the weights",
     "with an executor": "with --scheduler",
     "rp.infer and": "rbm-pgm query and",
     "with rp.predict_proba": "without --likeliest",

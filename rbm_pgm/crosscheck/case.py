@@ -200,6 +200,4 @@ def _blanked_table(cells: Array) -> TableWithGaps:
     same[:, cells.shape[1] // 2 :] = np.nan
     own[np.random.default_rng(0).random(own.shape) < 0.5] = np.nan
     made[:, -2:] = np.nan
-    return TableWithGaps(
-        made, made, np.arange(_ROWS_PER_GAP_PATTERN - 1, len(made), _ROWS_PER_GAP_PATTERN)
-    )
+    return TableWithGaps(made, made, np.arange(len(taken) - 1, len(made), len(taken)))

@@ -111,7 +111,7 @@ class Question:
         return self.solver.engine_for(MOMENTS if MOMENTS in self.known else LOG_Z)
 
     def cost(self, task: Task) -> Cost:
-        return self.solver.cost(task)
+        return self.cached(("cost", task), lambda: self.solver.cost(task))
 
     @property
     def clamping_effort(self) -> float:
@@ -237,9 +237,8 @@ class Question:
         if 2 * np.count_nonzero(self.rbm.edge_weights) < self.rbm.n_edges:
             yield "leave out the edges of weight 0, with rbm.replace(mask=rbm.weights != 0)"
         yield "observe more units"
-        shareable = (
-            self.solver.engine_for(task) == "sweep" and cost.memory <= self.budget.usable_memory
-        )
+        is_sweep = self.solver.engine_for(task) == "sweep"
+        shareable = is_sweep and cost.memory <= self.budget.usable_memory
         if shareable and cost.seconds <= _LARGEST_CLUSTER * self.budget.seconds:
             yield "share the sweep over a cluster with rp.infer(..., executor=client)"
         if task.kind in ("log_z", "moments", "joint", "sample"):

@@ -130,6 +130,7 @@ def read_npy(path: PathLike) -> Any:
 
 
 def _read_mat(path: PathLike) -> dict[str, Any]:
+    """Arrays come out as MATLAB shows them, and structs and cell arrays as dicts."""
     from scipy.io import loadmat, matlab
 
     with open(path, "rb") as file:

@@ -207,7 +207,10 @@ def _has_hopeless_piece(edges: Array) -> bool:
 
 
 def fronts(count: int, edges: Array) -> Iterator[Array]:
-    """Breadth first (Cuthill and McKee's order), and along directions of a spectral embedding."""
+    """Orders in which a single front moves across the graph, which suit lattices.
+
+    One is breadth first (Cuthill and McKee's), and the others follow a spectral embedding.
+    """
     from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
     adjacency = _adjacency(count, edges)

@@ -49,10 +49,8 @@ class Checkpoint:
         """Save if the pass is complete or the last save is old enough."""
         began = time.monotonic()
         # A model can have thousands of components of one quick block each.
-        unfinished, trivial = (
-            done < job.partition.blocks,
-            job.partition.blocks == 1 and self._entries,
-        )
+        trivial = job.partition.blocks == 1 and self._entries
+        unfinished = done < job.partition.blocks
         if trivial or (unfinished and began < self._next_save):
             return
         key = _key(job)
@@ -92,9 +90,8 @@ def _parameters(rbm: RBM) -> tuple[Array, Array, Array]:
 
 def _key(job: Job) -> str:
     """Passes are told apart by all that decides what a block's part is."""
-    return _digest(job.identity, job.partition.blocks, job.partition.top, *_parameters(job.rbm))[
-        :32
-    ]
+    cut = job.partition.blocks, job.partition.top
+    return _digest(job.identity, *cut, *_parameters(job.rbm))[:32]
 
 
 def _checksum(entries: dict[str, Array]) -> str:

@@ -118,9 +118,8 @@ class _Batch:
         self._results, self._rows, self._states = results, rows, all_states(gaps)
         rbm = results.rbm
         visible, hidden = results.visible.states[rows], results.hidden.states[rows]
-        self._gap_units = (
-            (np.flatnonzero(visible == FREE) % rbm.shape[0]).reshape(len(rows), gaps).T
-        )
+        units = np.flatnonzero(visible == FREE) % rbm.shape[0]
+        self._gap_units = units.reshape(len(rows), gaps).T
         self._on = observed_ones(visible)
         self._constants, self._fields = observed_terms(rbm, self._on)
         self._gap_biases = rbm.visible_bias[self._gap_units]
@@ -129,9 +128,8 @@ class _Batch:
             # field of −∞ then takes it out of the sum over the hidden layer.
             hidden_on = observed_ones(hidden)
             self._constants += (self._fields * hidden_on).sum(axis=1)
-            self._gap_biases = hidden_fields(rbm.T, hidden_on)[
-                np.arange(len(rows)), self._gap_units
-            ]
+            visible_fields = hidden_fields(rbm.T, hidden_on)
+            self._gap_biases = visible_fields[np.arange(len(rows)), self._gap_units]
             self._fields[observed] = -np.inf
 
     def answer(self) -> None:

@@ -125,9 +125,8 @@ class Examples:
     def hidden_means(self, rbm: RBM) -> Array:
         """The mean of E[h | v], over some of the rows if there are many."""
         # Steps of a large prime reach every row of a short table, and match no long one's period.
-        taken = (
-            np.arange(min(len(self.cells), _ROWS_FOR_HIDDEN_MEANS)) * (2**31 - 1) % len(self.cells)
-        )
+        count = len(self.cells)
+        taken = np.arange(min(count, _ROWS_FOR_HIDDEN_MEANS)) * (2**31 - 1) % count
         return np.average(hidden_means(rbm, self._filled(taken)), 0, self.shares[taken])
 
     def _filled(self, rows: Array) -> Array:

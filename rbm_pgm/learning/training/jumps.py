@@ -73,9 +73,8 @@ def new_jumps(packed: PackedWeights, chains: int, rng: np.random.Generator) -> J
     work = chains * (to_hidden.given + _UNITS_OF_OVERHEAD)
     return Jumps(
         1 + sum(work < bound for bound in _SMALL_UPDATES),
-        rng.integers(
-            _CHAINS_PER_JUMP, size=1
-        ),  # So that many runs of one update reach every chain.
+        # A random first turn, so that many runs of one update reach every chain.
+        rng.integers(_CHAINS_PER_JUMP, size=1),
         new_chains(packed, new_streams(components // _COMPONENTS_PER_PILOT, rng)),
         np.log(1 / chances - 1).astype(dtype),
         new_layer(to_hidden, components),

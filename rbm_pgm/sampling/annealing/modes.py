@@ -176,9 +176,8 @@ class Basins:
         # These runs start near their goal, and long ones let chains leave their basins.
         self._steps = int(4 * broad_steps**0.5)
         # Half of the chains go by mass, and half to as many of the heaviest modes as work allows.
-        affordable = search.work_per_round / (
-            self._steps * sampler.step_work() + search.descent_work
-        )
+        per_chain = self._steps * sampler.step_work() + search.descent_work
+        affordable = search.work_per_round / per_chain
         tried = min(count, int(max(chains, affordable)) // (2 * _CHAINS_PER_MODE))
         shares = (normalise(search.log_bounds)[1] + (np.arange(count) < tried) / tried) / 2
         self.pilot, modes = self._run(shares, max(chains, 2 * _CHAINS_PER_MODE * tried))

@@ -36,10 +36,8 @@ def effective_size(shares: Array) -> float:
 
 def systematic_picks(shares: Array, count: int, rng: np.random.Generator) -> Array:
     """`count` indices in ascending order, each as near `count` × its share times as can be."""
-    nonzero = np.flatnonzero(shares)
-    return nonzero[
-        shares[nonzero].cumsum()[:-1].searchsorted((rng.random() + np.arange(count)) / count)
-    ]
+    nonzero, marks = np.flatnonzero(shares), (rng.random() + np.arange(count)) / count
+    return nonzero[shares[nonzero].cumsum()[:-1].searchsorted(marks)]
 
 
 @dataclass(frozen=True, eq=False)
