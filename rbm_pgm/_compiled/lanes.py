@@ -71,7 +71,7 @@ def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vect
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def is_flat(array: Any, *scalars: Any) -> bool:
+def _is_flat(array: Any, *scalars: Any) -> bool:
     """Whether a numba type is a C-contiguous array of one of these scalars."""
     return isinstance(array, types.Array) and array.layout == "C" and array.dtype in scalars
 
@@ -84,7 +84,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
-    if not (is_flat(array, *types.real_domain) and isinstance(width, types.IntegerLiteral)):
+    if not (_is_flat(array, *types.real_domain) and isinstance(width, types.IntegerLiteral)):
         return None
     lanes = Lanes(width.literal_value, array.dtype)
 
@@ -98,7 +98,7 @@ def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Write the lanes, in the array's precision."""
-    if not is_flat(array, *types.real_domain):
+    if not _is_flat(array, *types.real_domain):
         return None
     stored = Lanes(lanes.width, array.dtype)
 
@@ -125,7 +125,7 @@ def spread(_: Any, value: Any, width: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def transpose(_: Any, array: Any, offset: Any, width: Any) -> Any:
     """Transpose in place the square of `width` vectors at `offset`. It is a power of two."""
-    if not (is_flat(array, *types.real_domain) and isinstance(width, types.IntegerLiteral)):
+    if not (_is_flat(array, *types.real_domain) and isinstance(width, types.IntegerLiteral)):
         return None
     size, item = width.literal_value, array.dtype.bitwidth // 8
     vector, order = Lanes(size, array.dtype).vector, ir.VectorType(ir.IntType(32), size)
@@ -291,7 +291,7 @@ def _read(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any
 @intrinsic
 def load_states(_: Any, states: Any, offset: Any) -> Any:
     """The states as float32 lanes."""
-    if not is_flat(states, types.int8):
+    if not _is_flat(states, types.int8):
         return None
     lanes = Lanes(VECTOR, types.float32)
 
@@ -304,7 +304,7 @@ def load_states(_: Any, states: Any, offset: Any) -> Any:
 @intrinsic
 def store_positive(_: Any, states: Any, offset: Any, lanes: Any) -> Any:
     """Set each state to whether its lane is positive."""
-    if not (is_flat(states, types.int8) and lanes.width == VECTOR):
+    if not (_is_flat(states, types.int8) and lanes.width == VECTOR):
         return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -330,7 +330,7 @@ def first_lanes(_: Any, lanes: Any, count: Any) -> Any:
 @intrinsic
 def as_bits(_: Any, states: Any, offset: Any) -> Any:
     """The states as the bits of an integer, the first lowest."""
-    if not is_flat(states, types.int8):
+    if not _is_flat(states, types.int8):
         return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -352,7 +352,7 @@ def list_bits(_: Any, places: Any, offset: Any, bits: Any, first: Any) -> Any:
 
     It has no branch to mispredict, but may write as far as `offset + VECTOR` whatever it lists.
     """
-    if not is_flat(places, types.uint32):
+    if not _is_flat(places, types.uint32):
         return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

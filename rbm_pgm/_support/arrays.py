@@ -142,5 +142,5 @@ def groups(labels: Array) -> list[Array]:
 
 
 def slices(count: int, step: int) -> Iterator[slice]:
-    """`count` places, `step` at a time, but never fewer than one."""
+    """Slices that cover `range(count)` in pieces of `step`. A step below 1 counts as 1."""
     return (slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1)))

@@ -76,7 +76,7 @@ class PairwiseModel:
         self.constants: list[float] = []
         self.pins: dict[str, int] = {}
         self.state_names: dict[str, Any] = {}
-        self.chosen = None if visible is None else chosen_nodes(self.names, visible)
+        self.chosen = None if visible is None else _chosen_nodes(self.names, visible)
         self.sides = np.full(len(self.nodes), UNSTATED)
         self.sides_guessed = self.in_order = False
 
@@ -113,9 +113,9 @@ class PairwiseModel:
 
     def to_rbm(self) -> RBM:
         """The RBM with just these variables, or `NotLayeredError`."""
-        own, other = two_sides(len(self.names), self.pairs)
+        own, other = _two_sides(len(self.names), self.pairs)
         if len(odd := np.flatnonzero(own == other)):
-            cycle = [self.names[node] for node in odd_cycle(len(own), self.pairs, odd[0])]
+            cycle = [self.names[node] for node in _odd_cycle(len(own), self.pairs, odd[0])]
             raise self._not_layered(
                 f"not an RBM: the graph is not bipartite, as it has an odd cycle of length "
                 f"{len(cycle)}: {listing(cycle, _MOST_CYCLE_NODES_SHOWN)}; pass"
@@ -215,7 +215,7 @@ def with_visible(rbm: RBM, visible: Iterable[Hashable]) -> RBM:
     ('h1', 'h0', 'v0', 'v1', 'v2')
     """
     model = PairwiseModel(check_model(rbm).names)
-    model.chosen = chosen_nodes(model.names, visible)
+    model.chosen = _chosen_nodes(model.names, visible)
     model.bias, model.constants, model.in_order = rbm.biases, [rbm.log_constant], True
     model.state_names = dict(rbm.state_names)
     model.add_edges(rbm.edge_units, rbm.edge_weights)
@@ -227,7 +227,7 @@ def with_visible(rbm: RBM, visible: Iterable[Hashable]) -> RBM:
     return derive(model.rbm_with_layers(model.layers(is_hidden, False)), pinned=dict(rbm.pinned))
 
 
-def chosen_nodes(names: Names, visible: Iterable[Hashable]) -> list[int]:
+def _chosen_nodes(names: Names, visible: Iterable[Hashable]) -> list[int]:
     """The nodes that a `visible` argument names, in its order. A set has none of its own."""
     if not isinstance(visible, Iterable):
         raise InputError(f"visible must be a list of names, not {visible!r}")
@@ -257,7 +257,7 @@ def edges_within(layer: Array, pairs: Array) -> Array:
     return layer[pairs[:, 0]] & layer[pairs[:, 1]]
 
 
-def two_sides(size: int, pairs: Array) -> tuple[Array, Array]:
+def _two_sides(size: int, pairs: Array) -> tuple[Array, Array]:
     """For each node, a label for its own side of its component, and one for the other side.
 
     These are the components of the bipartite double cover, in which each node has two copies and
@@ -284,7 +284,7 @@ def _assign_layers(sides: Array, own: Array, other: Array) -> tuple[Array, bool]
     return is_hidden, bool(unstated[leaders].any())
 
 
-def odd_cycle(size: int, pairs: Array, start: int) -> list[int]:
+def _odd_cycle(size: int, pairs: Array, start: int) -> list[int]:
     """The nodes along an odd cycle near `start`, whose component must have one."""
     from scipy.sparse.csgraph import dijkstra
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rbm_pgm._support.arrays import Array
+from rbm_pgm._support.arrays import Array, slices
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import is_gzipped, suffix_of, writing
 from rbm_pgm._support.text import for_spreadsheet, printable
@@ -95,9 +95,8 @@ def _text(
     headings = (for_spreadsheet(escape(name)) for name in names)
     yield separator.join(headings if is_plain else map(_quoted, headings)) + "\n"
     texts = {k: np.array(list(map(written, kept)), object) for k, kept in (others or {}).items()}
-    step = max(1, _BLOCK_CELLS // max(len(names), 1))
-    for start in range(0, len(cells) if len(names) else 0, step):
-        yield _lines(_mixed(cells, texts, slice(start, start + step)), separator)
+    for rows in slices(len(cells) if len(names) else 0, _BLOCK_CELLS // max(len(names), 1)):
+        yield _lines(_mixed(cells, texts, rows), separator)
 
 
 def _mixed(cells: Array, others: Mapping[int, Array] | None, rows: slice) -> Array:

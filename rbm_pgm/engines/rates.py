@@ -139,5 +139,5 @@ def vector_speed(threads: int = 1) -> float:
 
 
 def blas_speed() -> float:
-    """The same for matrix products that BLAS shares out. The gain was measured on two threads."""
+    """`vector_speed` for products that BLAS runs on threads. No more than two were measured."""
     return vector_speed(min(available_threads(), 2))

@@ -18,7 +18,14 @@ from typing import Any
 import numpy as np
 
 from rbm_pgm._support.arrays import Array, state_blocks
-from rbm_pgm._support.budget import Budget, Cost, in_turn, power_of_two, require_room
+from rbm_pgm._support.budget import (
+    Budget,
+    Cost,
+    budget_or_default,
+    in_turn,
+    power_of_two,
+    require_room,
+)
 from rbm_pgm._support.progress import tracked
 from rbm_pgm.engines import rates
 from rbm_pgm.engines.base import MOMENTS, Task
@@ -123,7 +130,8 @@ def fisher_information(rbm: RBM, *, budget: Budget | None = None) -> Array:
     >>> (16 * rp.fisher_information(rp.RBM([[0.0]], [0], [0]))).round().astype(int).tolist()
     [[1, 2, 0], [2, 4, 0], [0, 0, 0]]
     """
-    job, budget = "the Fisher information", ask(with_known_layers(rbm), budget=budget).budget
+    with_known_layers(rbm)
+    job, budget = "the Fisher information", budget_or_default(budget)
     _require_room_for_matrix(rbm, job, budget)
     ways = "estimate it as −rp.likelihood_hessian(rbm, rows), with rows drawn from the model"
     budget.require(_listing_cost(rbm), job, ways)

@@ -58,7 +58,7 @@ def test_known_names_in_any_mix():
         {"self_energy": RANDOM(3)},
         {"temperature": np.array(2)},
         {"anything": np.array(0.25)},
-        {"packed": MASK},
+        {"wiring": MASK},
         {f"layer{k}": RANDOM((2, 2)) for k in range(20)},
     ],
 )

@@ -19,7 +19,7 @@ Naming: TypeAlias = tuple[Any, ...]
 NUMBERED = (0, 1)
 
 
-def naming_in(factor: Any, variable: Hashable) -> Naming:
+def _naming_in(factor: Any, variable: Hashable) -> Naming:
     return tuple(factor.state_names.get(variable, NUMBERED))
 
 
@@ -38,7 +38,7 @@ class NetworkStates:
         namings: dict[Hashable, list[Naming]] = {variable: [] for variable in variables}
         for factor in factors:
             for variable in factor.variables:
-                namings[variable].append(naming_in(factor, variable))
+                namings[variable].append(_naming_in(factor, variable))
         self.ordered: dict[Hashable, Naming] = {}
         self.listed: dict[Hashable, Naming] = {}
         for variable, found in namings.items():
@@ -48,12 +48,12 @@ class NetworkStates:
 
     def is_reversed(self, factor: Any, variable: Hashable) -> bool:
         """Whether a factor that agrees with the network's has the variable's state 1 first."""
-        naming = naming_in(factor, variable)
+        naming = _naming_in(factor, variable)
         return (self.listed[variable] if naming == NUMBERED else naming) != self.ordered[variable]
 
     def check(self, factor: Any, variable: Hashable) -> None:
         """Refuse a factor from outside the network if its states cannot be matched."""
-        naming, listed = naming_in(factor, variable), self.listed[variable]
+        naming, listed = _naming_in(factor, variable), self.listed[variable]
         if naming != NUMBERED and set(naming) != set(listed):
             raise _different_names(variable, listed, naming)
         _check_agreement(variable, list(dict.fromkeys([listed, naming])))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import rbm_pgm as rp
+from rbm_pgm._support.arrays import slices
 from rbm_pgm._support.checks import whole_number
 from rbm_pgm._support.errors import InputError
 from rbm_pgm._support.files import reading
@@ -134,7 +135,7 @@ def _samples(arguments: Namespace, path: str, rbm: RBM, layer: Names) -> Any:
         raise InputError(f"{path}: its {len(table)} rows are not {arguments.chains} equal chains")
     if isinstance(table, np.ndarray):
         return table.reshape(arguments.chains, length, -1)
-    return [table[start : start + length] for start in range(0, len(table), length)]
+    return [table[chain] for chain in slices(len(table), length)]
 
 
 def _record(check: SampleCheck) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The search for a good elimination order.
 
 The minimum-degree order is good on trees and small graphs, and is kept if its tables are small.
-Otherwise it and a few orders from `fronts` are improved by simulated annealing, in rounds. After
+Otherwise it and a few orders from `_fronts` are improved by simulated annealing, in rounds. After
 each round the worse half is dropped and each of the others gets twice as many operations
 (successive halving). The search goes on only while it has cost a small share of what the best order
 so far would. It counts operations, not time, so that one graph always gets one order.
@@ -51,15 +51,17 @@ _WIDEST_TABLE_PENALTY = 8
 _MOST_ANNEALED_UNITS = 10_000
 # A graph this large is tried on a piece first, to give up sooner.
 _LARGE_GRAPH, _PIECE = 50_000, 5000
+# The test for a dense core is only a shortcut, so it gives up after this many rounds.
 _PEELING_ROUNDS = 20
 # An order takes up to 2 kB a unit, and each new evidence makes a new graph. So the limit on those
 # that are kept is on their total size, with each counted as this much larger for its overheads.
 _MOST_KEPT_UNITS, _OVERHEAD_UNITS = 100_000, 100
 # A larger graph is slow to embed, and is only within reach if it is long and thin.
 _MOST_EMBEDDED_UNITS = 5000
-_DIRECTIONS = 4
+# A lattice's two axes and its two diagonals.
+_FRONT_DIRECTIONS = 4
 # Each halves the error on a square lattice.
-_ITERATIONS = 30
+_INVERSE_ITERATIONS = 30
 # A slight tilt makes the front advance one unit at a time, without mixing a lattice's columns.
 _TILT = 1e-3
 
@@ -141,8 +143,8 @@ def _best_order(units: tuple[int, ...], edges: Array) -> Elimination | None:
 
 def _starting_orders(count: int, edges: Array, greedy: Array) -> Iterator[Array]:
     """The minimum-degree order, as far as it got, and each front in a few forms."""
-    larger, smaller = layers(count, edges)
-    for number, front in enumerate(fronts(count, edges)):
+    larger, smaller = _layers(count, edges)
+    for number, front in enumerate(_fronts(count, edges)):
         # A layer's units are cheap to eliminate first, and then never enter the front's table.
         for head in (larger,) if number else (larger, smaller, greedy):
             yield np.append(head, front[~np.isin(front, head)])
@@ -206,7 +208,7 @@ def _has_hopeless_piece(edges: Array) -> bool:
     return find_order(piece.tolist(), edges[np.isin(edges, piece).all(axis=1)]) is None
 
 
-def fronts(count: int, edges: Array) -> Iterator[Array]:
+def _fronts(count: int, edges: Array) -> Iterator[Array]:
     """Orders in which a single front moves across the graph, which suit lattices.
 
     One is breadth first (Cuthill and McKee's), and the others follow a spectral embedding.
@@ -222,7 +224,7 @@ def fronts(count: int, edges: Array) -> Iterator[Array]:
         yield np.append(others, largest[np.argsort(along, kind="stable")])
 
 
-def layers(count: int, edges: Array) -> tuple[Array, Array]:
+def _layers(count: int, edges: Array) -> tuple[Array, Array]:
     """The two sides of a bipartite graph, with each component's larger side in the first."""
     from scipy.sparse.csgraph import connected_components, dijkstra
 
@@ -259,7 +261,7 @@ def _coordinates(adjacency: Any) -> Iterator[Array]:
     with single_threaded_blas():
         # The shift is below any second eigenvalue, and makes the matrix invertible.
         solve = splu((laplacian(adjacency) + eye_array(size) / size**2).tocsc()).solve
-        for _ in range(_ITERATIONS):
+        for _ in range(_INVERSE_ITERATIONS):
             x, y = solve(x), solve(y)
             x, y = x - x.mean(), y - y.mean()
             x /= np.linalg.norm(x)
@@ -268,6 +270,9 @@ def _coordinates(adjacency: Any) -> Iterator[Array]:
     # The first eigenvector runs along an oblong lattice. Those of a square one come mixed at any
     # angle, and its axes are where the fourth moment is least.
     axis = np.angle(-np.sum((x + 1j * y) ** 4)) / 4
-    for angle in (0.0, *(axis + turn * math.pi / _DIRECTIONS for turn in range(_DIRECTIONS))):
+    for angle in (
+        0.0,
+        *(axis + turn * math.pi / _FRONT_DIRECTIONS for turn in range(_FRONT_DIRECTIONS)),
+    ):
         # Units that a symmetry puts at one point must tie, and not be ordered by rounding errors.
         yield (x * math.cos(angle + _TILT) + y * math.sin(angle + _TILT)).round(8)

@@ -9,7 +9,7 @@ model, which is all that marginals, joint tables, MAP states and samples need.
 A child's table holds pairs: the entries for states 0 and 1 of the bucket's unit. It may span only
 some of the bucket's scope, and `mask` says which of the lowest bits of an index it has. Whatever
 they are, the pairs for one vector lie side by side, so one load and a shuffle fetch them. Shuffles
-must be constants, and each function compiles to a switch over the few possible masks.
+must be constants, so `_read_pairs` and `_add_pairs` switch over the few possible masks.
 """
 
 from collections.abc import Iterator
@@ -158,7 +158,7 @@ def upward(
                     at += 2 * _extract(first, mask, offsets)
                     row = np.uint64(mask & (_CHUNK - 1))
                     for low in range(0, chunk, NARROW):
-                        zero, one = read_pairs(stack, at + 2 * offsets[row, np.uint64(low)], mask)
+                        zero, one = _read_pairs(stack, at + 2 * offsets[row, np.uint64(low)], mask)
                         store(off, low, _times(load(off, low, NARROW), zero, linear))
                         store(on, low, _times(load(on, low, NARROW), one, linear))
                 for low in range(0, chunk, WIDE):
@@ -240,7 +240,9 @@ def downward(
                         at += schedule.copies_at[link] + (part << schedule.width[child])
                     for low in range(0, chunk, NARROW):
                         place = at + 2 * offsets[row, np.uint64(low)]
-                        add_pairs(stack, place, mask, load(off, low, NARROW), load(on, low, NARROW))
+                        _add_pairs(
+                            stack, place, mask, load(off, low, NARROW), load(on, low, NARROW)
+                        )
                 first = _next_within(first & moving, moving) | fixed
 
             for bit in range(min(width, CHUNK_BITS) - 1, -1, -1):
@@ -293,7 +295,7 @@ def _cases(
 
 
 @intrinsic
-def read_pairs(_: Any, table: Any, offset: Any, mask: Any) -> Any:
+def _read_pairs(_: Any, table: Any, offset: Any, mask: Any) -> Any:
     """The child's entries for state 0 and for state 1, one a lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -315,7 +317,7 @@ def read_pairs(_: Any, table: Any, offset: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def add_pairs(_: Any, table: Any, offset: Any, mask: Any, off: Any, on: Any) -> Any:
+def _add_pairs(_: Any, table: Any, offset: Any, mask: Any, off: Any, on: Any) -> Any:
     """Add each lane's values for states 0 and 1 to its pair in the child's table."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:

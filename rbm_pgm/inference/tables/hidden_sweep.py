@@ -164,6 +164,7 @@ class SweepMethod(Method):
         per_thread = count * (4 * m + 4 * tile) + 5 * tile * (m + n)
         entries = (threads + 1) * per_thread + 8 * m * n + min(count * 2.0**n / tile, KEPT_ENTRIES)
         work = f"2^{n} states × {count:,} rows"
+        # A sweep that takes longer than loading numba will have loaded it.
         memory = 8.0 * entries + rates.NUMBA_BYTES * (effort > rates.NUMBA_START)
         return Cost(effort, memory, work, speed=rates.vector_speed(threads))
 

@@ -2,8 +2,9 @@
 
 Rows with equally many gaps are taken together, wherever those gaps are.
 
-Hidden unit j contributes 1 + exp(field + shift), where the field depends on the row and the shift
-on the state. Arrays have the axes (state, hidden unit, row), which keeps numpy's inner loops long.
+The hidden layer is summed in closed form. Its unit j contributes 1 + exp(field + shift), where the
+field depends on the row and the shift on the state of the gaps.
+Arrays have the axes (state, hidden unit, row), which keeps numpy's inner loops long.
 
 Scaled by exp(−max(field, 0)), that factor is off + on · exp(shift), with off = exp(−max(field, 0))
 and on = exp(min(field, 0)). So the terms need no exponential of their own. Each lies within about

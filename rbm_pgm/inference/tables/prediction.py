@@ -93,7 +93,8 @@ def predict_proba(
     1  0.714
     2  0.700
     """
-    return predictions(prior_of(rbm, engine, budget), data, targets, one_hot, False).to_frame()
+    prior = prior_of(rbm, engine, budget)
+    return predictions(prior, data, targets, one_hot, likeliest=False).to_frame()
 
 
 def predict(
@@ -143,10 +144,13 @@ def predict(
     >>> rp.predict(rbm, [[0], [1]], ["low", "high"], one_hot=True).idxmax(axis=1).tolist()
     ['low', 'high']
     """
-    return predictions(prior_of(rbm, engine, budget), data, targets, one_hot, True).to_frame()
+    prior = prior_of(rbm, engine, budget)
+    return predictions(prior, data, targets, one_hot, likeliest=True).to_frame()
 
 
 class Predictions(NamedTuple):
+    """A result before pandas is loaded, which the command can do without."""
+
     cells: Array
     row_labels: Any
     targets: list[str]
@@ -154,7 +158,7 @@ class Predictions(NamedTuple):
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(*self, copy=False)
+        return pd.DataFrame(self.cells, self.row_labels, self.targets, copy=False)
 
 
 def predictions(

@@ -107,7 +107,7 @@ def cd_bias(
     free = free_parameters(rbm)
     positive = data_statistics(rbm, rows)
     gradient = (positive - model_statistics(prior)).ravel()[free]
-    stationary, report, variances = None, {}, update_variances(rbm, rows, ks, prior.budget)
+    stationary, report, variances = None, {}, _update_variances(rbm, rows, ks, prior.budget)
     for k, negative, law in phases:
         update, distance = (positive - negative).ravel()[free], math.nan
         if law is not None:
@@ -130,7 +130,7 @@ def cd_bias(
     return pd.DataFrame([report[k] for k in ks])
 
 
-def update_variances(rbm: RBM, rows: Rows, ks: list[int], budget: Budget) -> dict[int, float]:
+def _update_variances(rbm: RBM, rows: Rows, ks: list[int], budget: Budget) -> dict[int, float]:
     """The variance for each k, summed over the free parameters; NaN if it is beyond the budget."""
     ks, batch = sorted(set(ks)), max(_BATCH_STATES >> max(rbm.shape), 1)
     if not budget.allows(_cost(rbm, ks, 1, batch)):

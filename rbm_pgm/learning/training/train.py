@@ -68,8 +68,8 @@ def train(
         between modes, "pt" is parallel tempering, and "expected-cd" is CD without sampling noise.
         These all return their last model, and name in `choices` any option they have no use for.
         "auto" takes "exact" if that is cheap and there is no `batch_size` or `learning_rate`, and
-        else "jump". It guards against overfitting, and returns the best model in its history,
-        except that "exact" with neither `validation` nor `start` ends at its best.
+        else "jump". It guards against overfitting, and returns the best model in its history.
+        If it takes "exact" and has neither `validation` nor `start`, it returns the last.
     rng : int or numpy Generator, optional
         The source of randomness.
     row_weights : (rows,) array, optional
@@ -149,13 +149,13 @@ def train(
         rbm = new_model(examples, rows.names, n_hidden, mask, generator)
         rbm = rbm.replace(state_names={rbm.names[k]: pair for k, pair in rows.state_names.items()})
     else:
-        rbm = continued_model(start, rows, n_hidden, mask)
+        rbm = _continued_model(start, rows, n_hidden, mask)
     check_room_for_gradient(rbm)
     held_out, scored = None, [examples]
     if validation is not None:
         held_out = Examples.of(rows_for(rbm, validation, None, missing, "validation"))
         scored.append(held_out)
-    prior, choices = ask(rbm, budget=budget), state_choices(rbm, rows)
+    prior, choices = ask(rbm, budget=budget), _state_choices(rbm, rows)
 
     given = given_options(
         epochs=epochs,
@@ -246,7 +246,7 @@ def new_model(
     return with_means(noise.replace(visible_names=names, hidden_names=None), examples.means)
 
 
-def continued_model(start: RBM, rows: Rows, n_hidden: int | None, mask: Any) -> RBM:
+def _continued_model(start: RBM, rows: Rows, n_hidden: int | None, mask: Any) -> RBM:
     """`start`, with the columns' names if it has none of its own."""
     if n_hidden not in (None, start.shape[1]):
         raise InputError(
@@ -259,7 +259,7 @@ def continued_model(start: RBM, rows: Rows, n_hidden: int | None, mask: Any) -> 
     return start if mask is None else start.replace(mask=mask)
 
 
-def state_choices(rbm: RBM, rows: Rows) -> list[str]:
+def _state_choices(rbm: RBM, rows: Rows) -> list[str]:
     """For `Training.choices`: which word of each two-valued column became which state."""
     units: dict[tuple[str, str], list[str]] = {}
     for column, pair in rows.state_names.items():

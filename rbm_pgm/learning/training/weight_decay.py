@@ -6,10 +6,10 @@ strongest λ whose held-out log-likelihood is within one standard error of the b
 
 The search starts near a precision of 1, and goes each way until the scores clearly fall.
 
-The held-out log-likelihood is exact where that is cheap, and else roughly estimated.
-The estimates serve only to compare weight decays, and are never reported. The pseudo-likelihood
-would be cheaper, but it cannot see mass that a model puts far from the data, and on one-hot columns
-it rewards little but the largest weights.
+The held-out log-likelihood is exact where that is cheap, and else roughly estimated. The estimates
+serve only to compare weight decays, and are never reported. The pseudo-likelihood would be cheaper,
+but it cannot see mass that a model puts far from the data, and on one-hot columns it rewards little
+but the largest weights.
 """
 
 import bisect
@@ -66,7 +66,7 @@ def cross_validate(
         for kept, held in folds:
             first = start.replace(rbm=with_means(start.rbm, kept.pooled_means))
             model = start.replace(rbm=trial.method.fit(first, kept, settings, rng))
-            parts.append(held_out_log_likelihoods(model, kept, held, rng))
+            parts.append(_held_out_log_likelihoods(model, kept, held, rng))
         scores[decay] = np.concatenate(parts)
 
     def contenders() -> list[float]:
@@ -141,7 +141,7 @@ def _independent_scores(kept: Examples, held: Examples) -> Array:
     )
 
 
-def held_out_log_likelihoods(
+def _held_out_log_likelihoods(
     model: Question, kept: Examples, held: Examples, rng: np.random.Generator
 ) -> Array:
     """log p(v) for each row of `held`, under a model that was fitted to `kept`."""

@@ -35,15 +35,16 @@ _GROUP = 64
 _MAX_AGE = 64
 # Eight registers of float32.
 _CHANGES_TILE = 16 * NARROW
-# The four Russians take this many units at once. The tables of a stripe fit the level 1 cache.
-_BITS = 4
-_ENTRIES = 1 << _BITS
+# One table has the sums of all subsets of this many units. The units are taken a stripe at a time,
+# so that the tables in use fit the level 1 cache.
+_SUBSET_UNITS = 4
+_SUBSETS = 1 << _SUBSET_UNITS
 _STRIPE = 2 * VECTOR
-_TABLES = _STRIPE // _BITS
+_TABLES = _STRIPE // _SUBSET_UNITS
 # Four registers of float32.
 _SUBSETS_TILE = 8 * NARROW
 
-# The cost of the four Russians, for each given unit, in additions of one row of the weights.
+# The cost of going by subsets, for each given unit, in additions of one row of the weights.
 _COST_PER_CHAIN = 0.17
 _COST_OF_TABLING = 6.0
 
@@ -74,7 +75,7 @@ def update_fields(weights: LayerWeights, given: Array, layer: Layer) -> None:
             _add_changes(rows, bias, states, counted, ages, changed, fields)
         else:
             # The tables, and then each chain's running sums.
-            scratch = _scratch((_TABLES * _ENTRIES + len(states)) * _SUBSETS_TILE, bias)
+            scratch = _scratch((_TABLES * _SUBSETS + len(states)) * _SUBSETS_TILE, bias)
             column = _wide_subsets(rows, bias, states, fields, scratch, 0)
             _narrow_subsets(rows, bias, states, fields, scratch, column)
             ages[:] = 0
@@ -162,12 +163,12 @@ _wide_tiles, _middle_tiles, _narrow_tiles = map(_adding_rows, (_CHANGES_TILE, 3 
 
 def _adding_subsets(width: int) -> Any:
     """A helper that sums the fields in tiles of `width` from `column` on, and returns the end."""
-    sums = _TABLES * _ENTRIES * width
+    sums = _TABLES * _SUBSETS * width
 
     @inlined
     def tabulate(rows: Array, first: int, column: int, scratch: Array, table: int) -> None:
         store(scratch, table, spread(0.0, width))
-        for bit in range(_BITS):
+        for bit in range(_SUBSET_UNITS):
             # Units past the last are never on, so any row can stand in for theirs.
             row = load(rows, min(first + bit, len(rows) - 1) * rows.shape[1] + column, width)
             for place in range(table, table + (width << bit), width):
@@ -182,14 +183,20 @@ def _adding_subsets(width: int) -> Any:
                 store(scratch, sums + chain * width, load(bias, column, width))
             for first in range(0, units, _STRIPE):
                 for table in range(_TABLES):
-                    tabulate(rows, first + table * _BITS, column, scratch, table * _ENTRIES * width)
+                    tabulate(
+                        rows,
+                        first + table * _SUBSET_UNITS,
+                        column,
+                        scratch,
+                        table * _SUBSETS * width,
+                    )
                 for chain in range(chains):
                     bits = as_bits(given, chain * units + first)
                     if first + VECTOR < units:
                         bits |= as_bits(given, chain * units + first + VECTOR) << VECTOR
-                    total = load(scratch, (bits % _ENTRIES) * width, width)
+                    total = load(scratch, (bits % _SUBSETS) * width, width)
                     for table in range(1, _TABLES):
-                        entry = table * _ENTRIES + (bits >> table * _BITS) % _ENTRIES
+                        entry = table * _SUBSETS + (bits >> table * _SUBSET_UNITS) % _SUBSETS
                         total = total + load(scratch, entry * width, width)
                     place = sums + chain * width
                     store(scratch, place, load(scratch, place, width) + total)

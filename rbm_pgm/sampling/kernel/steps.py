@@ -1,6 +1,7 @@
 """Block Gibbs steps, plain or with parallel tempering.
 
-Each chain has T replicas, at evenly spaced β from 1 down to 0.
+In parallel tempering, each chain has T replicas, at evenly spaced β from 1 down to 0.
+
 A sweep is a Gibbs step of every replica under exp(−β E), and then a round of swaps. Two replicas at
 neighbouring β and β′ swap with probability min(1, exp((β − β′)(E − E′))), which leaves the
 distribution at every β unchanged. Even and odd pairs take turns, so that a replica tends to keep
